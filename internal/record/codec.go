@@ -1,0 +1,102 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+
+	"dynonode/internal/wire"
+)
+
+// A record is a run of cells, each behind its kind, in the order of the kinds:
+//
+//	1 value      stamp, bytes
+//	2 tombstone  stamp
+//	3 expiry     stamp, time (8 bytes)
+//	4 total      writer (8 bytes), base, birth, stamp, bytes
+//	0 end
+//
+// A new type of data adds kinds. A reader that meets one it does not know
+// stops, because dropping a cell would silently lose a write.
+const (
+	cellEnd byte = iota
+	cellValue
+	cellTombstone
+	cellExpiry
+	cellTotal
+)
+
+var errCells = errors.New("cells are not in canonical form")
+
+// Append appends the wire form of r.
+func (r Record) Append(b []byte) []byte {
+	switch {
+	case r.Head.Stamp.IsZero():
+	case r.Head.Deleted:
+		b = r.Head.Stamp.Append(append(b, cellTombstone))
+	default:
+		b = wire.AppendBytes(r.Head.Stamp.Append(append(b, cellValue)), r.Head.Value)
+	}
+	if !r.Expiry.Stamp.IsZero() {
+		b = r.Expiry.append(b)
+	}
+	for i := range r.Totals {
+		b = wire.AppendBytes(r.Totals[i].appendFixed(b), r.Totals[i].Sum)
+	}
+	return append(b, cellEnd)
+}
+
+// Size returns an upper bound on the length of r's wire form.
+func (r Record) Size() int {
+	const stamp, length = 16, 5
+	size := 1 + (1 + stamp + length + len(r.Head.Value))
+	if !r.Expiry.Stamp.IsZero() {
+		size += 1 + stamp + 8
+	}
+	for i := range r.Totals {
+		size += 1 + 8 + 3*stamp + length + len(r.Totals[i].Sum)
+	}
+	return size
+}
+
+func (e Expiry) append(b []byte) []byte {
+	return wire.AppendUint64(e.Stamp.Append(append(b, cellExpiry)), uint64(e.At))
+}
+
+func (t *Total) appendFixed(b []byte) []byte {
+	b = wire.AppendUint64(append(b, cellTotal), t.Writer)
+	return t.Stamp.Append(t.Birth.Append(t.Base.Append(b)))
+}
+
+// ReadRecord reads what Record.Append wrote. The result aliases the input.
+func ReadRecord(r *wire.Reader) Record {
+	var rec Record
+	for last := cellEnd; ; {
+		kind := r.Byte()
+		var stamp Stamp
+		switch kind {
+		case cellEnd:
+			return rec
+		case cellValue:
+			stamp = ReadStamp(r)
+			rec.Head = Head{Stamp: stamp, Value: r.Bytes()}
+		case cellTombstone:
+			stamp = ReadStamp(r)
+			rec.Head = Head{Stamp: stamp, Deleted: true}
+		case cellExpiry:
+			stamp = ReadStamp(r)
+			rec.Expiry = Expiry{stamp, int64(r.Uint64())}
+		case cellTotal:
+			total := Total{r.Uint64(), ReadStamp(r), ReadStamp(r), ReadStamp(r), r.Bytes()}
+			if n := len(rec.Totals); n > 0 && rec.Totals[n-1].Writer >= total.Writer {
+				r.Fail(errCells)
+			}
+			stamp, rec.Totals = total.Birth, append(rec.Totals, total)
+		default:
+			r.Fail(fmt.Errorf("unknown cell kind %d", kind))
+		}
+		if stamp.IsZero() || kind <= last && kind != cellTotal || kind == cellTombstone && last == cellValue {
+			r.Fail(errCells)
+		}
+		last = kind
+	}
+}

@@ -1,0 +1,89 @@
+package record
+
+import (
+	"fmt"
+
+	"dynonode/internal/wire"
+	"dynonode/ring"
+)
+
+// DBSet is a set of databases, one bit each.
+type DBSet uint16
+
+// AllDBs is the set of every database.
+const AllDBs DBSet = 1<<Databases - 1
+
+// OneDB returns the set that holds only db.
+func OneDB(db uint8) DBSet { return 1 << db }
+
+// Has reports whether db is in the set.
+func (s DBSet) Has(db uint8) bool { return s&OneDB(db) != 0 }
+
+// Delta is the unit of replication: cells to merge into one key, or a flush.
+type Delta struct {
+	Key    Key
+	Record Record
+	// Flush, if it is not empty, makes the delta a tombstone for every key of
+	// these databases in Key's slot.
+	Flush DBSet
+}
+
+// NewFlush returns the delta that kills the cells of dbs in slot up to stamp.
+func NewFlush(slot ring.Slot, dbs DBSet, stamp Stamp) Delta {
+	return Delta{Key: Key{Pos: PositionAt(slot, 0, 0)}, Record: Tombstone(stamp), Flush: dbs}
+}
+
+// A delta is one of:
+//
+//	1 key    database (1 byte), name, record
+//	2 flush  slot (2 bytes), databases (2 bytes), stamp
+const (
+	deltaKey byte = iota + 1
+	deltaFlush
+)
+
+// Append appends the wire form of d.
+func (d Delta) Append(b []byte) []byte {
+	if d.Flush != 0 {
+		b = wire.AppendUint16(d.Key.Slot().Append(append(b, deltaFlush)), uint16(d.Flush))
+		return d.Record.Head.Stamp.Append(b)
+	}
+	return d.Record.Append(d.Key.Append(append(b, deltaKey)))
+}
+
+// Size returns an upper bound on the length of d's wire form.
+func (d Delta) Size() int { return 7 + len(d.Key.Name) + d.Record.Size() }
+
+// ReadDelta reads what Delta.Append wrote. The result aliases the input.
+func ReadDelta(r *wire.Reader) Delta {
+	switch kind := r.Byte(); kind {
+	case deltaKey:
+		return Delta{Key: ReadKey(r), Record: ReadRecord(r)}
+	case deltaFlush:
+		d := NewFlush(ring.ReadSlot(r), DBSet(r.Uint16()), ReadStamp(r))
+		if d.Flush == 0 || d.Record.IsZero() {
+			r.Fail(errCells)
+		}
+		return d
+	default:
+		r.Fail(fmt.Errorf("unknown delta kind %d", kind))
+		return Delta{}
+	}
+}
+
+// AppendDeltas appends deltas one after another, with nothing between them: two
+// such runs, joined, are a run too.
+func AppendDeltas(b []byte, deltas []Delta) []byte {
+	for i := range deltas {
+		b = deltas[i].Append(b)
+	}
+	return b
+}
+
+// ReadDeltas reads deltas to the end of the input and appends them to dst.
+func ReadDeltas(dst []Delta, r *wire.Reader) []Delta {
+	for r.More() {
+		dst = append(dst, ReadDelta(r))
+	}
+	return dst
+}

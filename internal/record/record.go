@@ -1,0 +1,172 @@
+// Package record is the data model: stamps, cells, deltas and their merge.
+//
+// A key's state is a set of stamped cells, and a change to it is a smaller set
+// of the same kind. Live writes, hints, read repair, anti-entropy and streaming
+// all end in Merge, which is commutative, associative and idempotent and reads
+// no clock. Records are values: nothing here changes one in place.
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// Head holds a key's string value, or the tombstone of its last delete. Its
+// stamp is the key's replace stamp: older cells are dead.
+type Head struct {
+	Stamp   Stamp
+	Deleted bool
+	Value   []byte
+}
+
+// Expiry holds the time at which a key ends.
+type Expiry struct {
+	Stamp Stamp
+	// At is in Unix milliseconds. Zero means never.
+	At int64
+}
+
+// Total is the running sum of one writer's increments to a counter. Only that
+// writer changes it, so its latest version contains all the earlier ones.
+type Total struct {
+	Writer uint64
+	// Base is the stamp of the value that was counted from, or zero if the key
+	// was absent. The total shows only while that is still the key's base.
+	Base Stamp
+	// Birth is the stamp of the first increment, Stamp that of the latest.
+	Birth, Stamp Stamp
+	// Sum is an exact decimal number such as "-12" or "0.5". It cannot wrap,
+	// and totals add up alike in any order.
+	Sum []byte
+}
+
+// Record is a set of cells: the state of a key, or a change to it. A cell with
+// a zero stamp is absent.
+type Record struct {
+	Head   Head
+	Expiry Expiry
+	Totals []Total // sorted by writer, one for each
+}
+
+// Tombstone returns the record that kills every cell stamped up to stamp.
+func Tombstone(stamp Stamp) Record { return Record{Head: Head{Stamp: stamp, Deleted: true}} }
+
+// IsZero reports whether r has no cell.
+func (r Record) IsZero() bool {
+	return r.Head.Stamp.IsZero() && r.Expiry.Stamp.IsZero() && len(r.Totals) == 0
+}
+
+// Highest returns the highest stamp in r.
+func (r Record) Highest() Stamp {
+	highest := r.Head.Stamp.Max(r.Expiry.Stamp)
+	for i := range r.Totals {
+		highest = highest.Max(r.Totals[i].Stamp)
+	}
+	return highest
+}
+
+// Base returns what a Total must name in order to show: the stamp of the string
+// value, or zero if there is none.
+func (r Record) Base() Stamp {
+	if r.Head.Deleted {
+		return Stamp{}
+	}
+	return r.Head.Stamp
+}
+
+// HasValue reports whether r holds a string or a counter, expired or not.
+func (r Record) HasValue() bool {
+	if !r.Base().IsZero() {
+		return true
+	}
+	return slices.ContainsFunc(r.Totals, func(t Total) bool { return t.Base.IsZero() })
+}
+
+// Expired reports whether r's time has passed at now, in Unix milliseconds.
+func (r Record) Expired(now int64) bool { return r.Expiry.At != 0 && now > r.Expiry.At }
+
+// Exists reports whether a client sees the key at now.
+func (r Record) Exists(now int64) bool { return r.HasValue() && !r.Expired(now) }
+
+// Clone returns a Record that shares no memory with r.
+func (r Record) Clone() Record {
+	r.Head.Value = bytes.Clone(r.Head.Value)
+	r.Totals = slices.Clone(r.Totals)
+	for i := range r.Totals {
+		r.Totals[i].Sum = bytes.Clone(r.Totals[i].Sum)
+	}
+	return r
+}
+
+// Merge returns the least record that contains both a and b. It may share
+// memory with them.
+func Merge(a, b Record) Record {
+	merged := Record{Head: a.Head, Expiry: a.Expiry}
+	if a.Head.compare(b.Head) < 0 {
+		merged.Head = b.Head
+	}
+	if a.Expiry.compare(b.Expiry) < 0 {
+		merged.Expiry = b.Expiry
+	}
+	if merged.Head.kills(merged.Expiry.Stamp) {
+		merged.Expiry = Expiry{}
+	}
+	merged.Totals = mergeTotals(merged.Head, a.Totals, b.Totals)
+	return merged
+}
+
+// kills reports whether a cell with the given stamp is dead under h. A value
+// spares the cells written with it; a tombstone wins the tie.
+func (h Head) kills(stamp Stamp) bool {
+	order := stamp.Compare(h.Stamp)
+	return order < 0 || order == 0 && h.Deleted
+}
+
+// The comparisons below fall back on content. Honest writers never reuse a
+// stamp, but the merge laws should not rest on that.
+
+func (h Head) compare(other Head) int {
+	switch order := h.Stamp.Compare(other.Stamp); {
+	case order != 0:
+		return order
+	case h.Deleted == other.Deleted:
+		return bytes.Compare(h.Value, other.Value)
+	case h.Deleted:
+		return 1
+	default:
+		return -1
+	}
+}
+
+func (e Expiry) compare(other Expiry) int {
+	return cmp.Or(e.Stamp.Compare(other.Stamp), cmp.Compare(e.At, other.At))
+}
+
+// compare puts birth first, so that a total that has been dropped as dead
+// never outranked one that is alive.
+func (t *Total) compare(other *Total) int {
+	return cmp.Or(t.Birth.Compare(other.Birth), t.Stamp.Compare(other.Stamp),
+		t.Base.Compare(other.Base), bytes.Compare(t.Sum, other.Sum))
+}
+
+func mergeTotals(head Head, a, b []Total) []Total {
+	var merged []Total
+	for len(a) > 0 || len(b) > 0 {
+		var next *Total
+		switch {
+		case len(b) == 0 || len(a) > 0 && a[0].Writer < b[0].Writer:
+			next, a = &a[0], a[1:]
+		case len(a) == 0 || b[0].Writer < a[0].Writer:
+			next, b = &b[0], b[1:]
+		case a[0].compare(&b[0]) >= 0:
+			next, a, b = &a[0], a[1:], b[1:]
+		default:
+			next, a, b = &b[0], a[1:], b[1:]
+		}
+		if !head.kills(next.Birth) {
+			merged = append(merged, *next)
+		}
+	}
+	return merged
+}

@@ -1,0 +1,172 @@
+// Package ring places keys on nodes: key → slot → continuum → replicas.
+//
+// A Ring is an immutable table, and a pure function of its nodes. Liveness
+// plays no part in it: a Down node keeps its slots.
+package ring
+
+import (
+	"maps"
+	"slices"
+
+	"dynonode/internal/wire"
+)
+
+// NodeID is a node's index in the roster. It is never reused.
+type NodeID uint16
+
+// Node is what placement needs to know of a member.
+type Node struct {
+	ID             NodeID
+	Name, DC, Rack string
+	Weight         int
+	// Joining marks a node that takes writes for its slots but does not own
+	// them yet.
+	Joining bool
+}
+
+// Set is the replicas of a slot in one data centre, sorted by id.
+type Set struct {
+	DC    string
+	Nodes []NodeID
+}
+
+// Group is the replicas that some slots have in common. Within a Ring, slots
+// with the same replicas share one *Group, so their requests can share a batch.
+type Group struct {
+	// Sets has the owners in each data centre. Where a joining node is taking
+	// the slots over it also has the owners to be: a level holds only when it
+	// holds in both.
+	Sets []Set
+	// Nodes is the union of Sets.
+	Nodes []NodeID
+}
+
+// Has reports whether node is a replica of the group.
+func (g *Group) Has(node NodeID) bool { return slices.Contains(g.Nodes, node) }
+
+// Ring is the table from slot to replicas.
+type Ring struct {
+	dcs    []string // sorted
+	owners [Slots][]NodeID
+	spans  map[string][2]int // where each DC's owners lie within owners[slot]
+	groups [Slots]*Group
+}
+
+// New places the slots on nodes, with up to replicas copies per data centre.
+func New(nodes []Node, replicas int) *Ring {
+	byDC := map[string][]Node{}
+	for _, node := range nodes {
+		byDC[node.DC] = append(byDC[node.DC], node)
+	}
+	r := &Ring{dcs: slices.Sorted(maps.Keys(byDC)), spans: map[string][2]int{}}
+
+	var tables []dcTable
+	width := 0
+	for _, dc := range r.dcs {
+		settled := slices.DeleteFunc(slices.Clone(byDC[dc]), func(n Node) bool { return n.Joining })
+		table := dcTable{dc: dc, present: newContinuum(settled).table(replicas)}
+		table.future = table.present
+		if len(settled) < len(byDC[dc]) {
+			table.future = newContinuum(byDC[dc]).table(replicas)
+		}
+		tables = append(tables, table)
+		r.spans[dc] = [2]int{width, width + len(table.present)/Slots}
+		width = r.spans[dc][1]
+	}
+
+	owners := make([]NodeID, 0, Slots*width)
+	groups := groupCache{byKey: map[string]*Group{}}
+	for slot := range Slot(Slots) {
+		for _, table := range tables {
+			owners = append(owners, row(table.present, slot)...)
+		}
+		r.owners[slot] = slices.Clip(owners[len(owners)-width:])
+		r.groups[slot] = groups.of(tables, slot)
+	}
+	return r
+}
+
+// DCs returns the data centres, sorted.
+func (r *Ring) DCs() []string { return r.dcs }
+
+// Group returns every replica of slot.
+func (r *Ring) Group(slot Slot) *Group { return r.groups[slot] }
+
+// Owners returns the owners of slot in dc, in the order of stewardship.
+func (r *Ring) Owners(slot Slot, dc string) []NodeID {
+	span := r.spans[dc]
+	return r.owners[slot][span[0]:span[1]:span[1]]
+}
+
+// AllOwners returns the owners of slot in every data centre, in the order of
+// stewardship.
+func (r *Ring) AllOwners(slot Slot) []NodeID { return r.owners[slot] }
+
+// Shared returns the slots of which both a and b are replicas.
+func (r *Ring) Shared(a, b NodeID) *SlotSet {
+	set := new(SlotSet)
+	for slot, group := range r.groups {
+		if group.Has(a) && group.Has(b) {
+			set.Add(Slot(slot))
+		}
+	}
+	return set
+}
+
+// dcTable has a data centre's replicas without and with its joining nodes.
+type dcTable struct {
+	dc              string
+	present, future []NodeID
+}
+
+func row(table []NodeID, slot Slot) []NodeID {
+	width := len(table) / Slots
+	return table[int(slot)*width:][:width]
+}
+
+// groupCache gives slots with the same replicas the same Group.
+type groupCache struct {
+	byKey map[string]*Group
+	key   []byte
+	ids   []NodeID
+}
+
+func (c *groupCache) of(tables []dcTable, slot Slot) *Group {
+	c.key = c.key[:0]
+	for _, table := range tables {
+		c.extendKey(row(table.present, slot))
+		c.extendKey(row(table.future, slot))
+	}
+	group := c.byKey[string(c.key)]
+	if group == nil {
+		group = newGroup(tables, slot)
+		c.byKey[string(c.key)] = group
+	}
+	return group
+}
+
+func (c *groupCache) extendKey(nodes []NodeID) {
+	c.ids = append(c.ids[:0], nodes...)
+	slices.Sort(c.ids)
+	for _, id := range c.ids {
+		c.key = wire.AppendUint16(c.key, uint16(id))
+	}
+}
+
+func newGroup(tables []dcTable, slot Slot) *Group {
+	group := new(Group)
+	for _, table := range tables {
+		present := slices.Sorted(slices.Values(row(table.present, slot)))
+		future := slices.Sorted(slices.Values(row(table.future, slot)))
+		if len(present) > 0 {
+			group.Sets = append(group.Sets, Set{table.dc, present})
+		}
+		if !slices.Equal(present, future) {
+			group.Sets = append(group.Sets, Set{table.dc, future})
+		}
+		group.Nodes = slices.Concat(group.Nodes, present, future)
+	}
+	slices.Sort(group.Nodes)
+	group.Nodes = slices.Compact(group.Nodes)
+	return group
+}
