@@ -1,0 +1,48 @@
+// Package network is the seam between a node and its sockets, so that a whole
+// cluster can run in one test process.
+package network
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// Network is how a node reaches the world. Addresses are "host:port".
+type Network interface {
+	Listen(addr string) (net.Listener, error)
+	ListenPacket(addr string) (net.PacketConn, error)
+	Dial(ctx context.Context, addr string) (net.Conn, error)
+	Lookup(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+// OS is the operating system's network. Its TCP sockets have keep-alive and,
+// by Go's default, no-delay.
+type OS struct{}
+
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 3}
+
+// Listen listens on TCP.
+func (OS) Listen(addr string) (net.Listener, error) {
+	config := net.ListenConfig{KeepAliveConfig: keepAlive}
+	return config.Listen(context.Background(), "tcp", addr)
+}
+
+// ListenPacket listens on UDP.
+func (OS) ListenPacket(addr string) (net.PacketConn, error) { return net.ListenPacket("udp", addr) }
+
+// Dial connects over TCP.
+func (OS) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: keepAlive}
+	return dialer.DialContext(ctx, "tcp", addr)
+}
+
+// Lookup resolves a host name or parses an IP address.
+func (OS) Lookup(ctx context.Context, host string) ([]netip.Addr, error) {
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for i := range addrs {
+		addrs[i] = addrs[i].Unmap()
+	}
+	return addrs, err
+}
