@@ -1,0 +1,69 @@
+package command
+
+import "dynonode/internal/record"
+
+// TypeOf returns what TYPE calls r, expired or not.
+func TypeOf(r record.Record) string {
+	if r.HasValue() {
+		return "string"
+	}
+	return "none"
+}
+
+func (e *Entry) apply(change record.Record) {
+	e.Record = record.Merge(e.Record, change)
+	e.Delta = record.Merge(e.Delta, change)
+}
+
+// bury kills the cells that e has, and no others: a newer write that is still
+// on its way survives.
+func (e *Entry) bury() { e.apply(record.Tombstone(e.Record.Highest())) }
+
+func (e *Entry) exists() bool { return e.Record.HasValue() }
+
+// expiresAt returns when the key ends, or 0. An expiry that has outlived its
+// value does not count.
+func (e *Entry) expiresAt() int64 {
+	if !e.exists() {
+		return 0
+	}
+	return e.Record.Expiry.At
+}
+
+// value returns the key's string, which is empty if the key is absent. A
+// counter is printed into scratch.
+func (e *Entry) value(scratch *digits) []byte {
+	if !isCounter(&e.Record) {
+		return e.Record.Head.Value
+	}
+	return appendCounter(scratch[:0], &e.Record)
+}
+
+// overwrite replaces the key with value, until at if that is not 0.
+func (c *Call) overwrite(e *Entry, value []byte, at int64) {
+	change := record.Record{Head: record.Head{Stamp: c.Stamp, Value: value}}
+	if at != 0 {
+		change.Expiry = record.Expiry{Stamp: c.Stamp, At: at}
+	}
+	e.apply(change)
+}
+
+func (c *Call) delete(e *Entry) { e.apply(record.Tombstone(c.Stamp)) }
+
+// expireAt ends the key at the given time, or now if that has come.
+func (c *Call) expireAt(e *Entry, at int64) {
+	if at <= c.Now {
+		c.delete(e)
+		return
+	}
+	e.apply(record.Record{Expiry: record.Expiry{Stamp: c.Stamp, At: at}})
+}
+
+// persist removes the key's expiry, and reports whether it had one.
+func (c *Call) persist(e *Entry) bool {
+	if e.expiresAt() == 0 {
+		return false
+	}
+	e.apply(record.Record{Expiry: record.Expiry{Stamp: c.Stamp}})
+	return true
+}

@@ -1,0 +1,142 @@
+package command
+
+import (
+	"slices"
+
+	"dynonode/internal/resp"
+)
+
+// maxLCSCells is where Redis gives up. Its table takes four bytes a cell and
+// ours one bit, but the time to fill it is the same.
+const maxLCSCells = MaxStringBytes / 4
+
+type lcsOptions struct {
+	length, indexes, withLengths bool
+	shortest                     int64
+}
+
+// match is a run of bytes that starts at a in one string and at b in the other.
+type match struct{ a, b, length int }
+
+func lcs(c *Call) {
+	o, ok := c.lcsOptions()
+	if !ok {
+		return
+	}
+	a, b := c.Entries[0].value(new(digits)), c.Entries[1].value(new(digits))
+	if int64(len(a)+1)*int64(len(b)+1) > maxLCSCells {
+		c.fail("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
+		return
+	}
+	matches := commonRuns(a, b)
+	var common []byte
+	for _, m := range slices.Backward(matches) {
+		common = append(common, a[m.a:m.a+m.length]...)
+	}
+	switch {
+	case o.indexes:
+		c.replyMatches(matches, len(common), o)
+	case o.length:
+		c.replyInt(int64(len(common)))
+	default:
+		c.replyBulk(common)
+	}
+}
+
+func (c *Call) lcsOptions() (o lcsOptions, ok bool) {
+	for args := c.Args[3:]; len(args) > 0; args = args[1:] {
+		switch {
+		case resp.Is(args[0], "len"):
+			o.length = true
+		case resp.Is(args[0], "idx"):
+			o.indexes = true
+		case resp.Is(args[0], "withmatchlen"):
+			o.withLengths = true
+		case resp.Is(args[0], "minmatchlen") && len(args) > 1:
+			args = args[1:]
+			if o.shortest, ok = c.integer(args[0]); !ok {
+				return o, false
+			}
+		default:
+			c.fail(SyntaxError)
+			return o, false
+		}
+	}
+	if o.length && o.indexes {
+		c.fail("ERR If you want both the length and indexes, please just use IDX.")
+		return o, false
+	}
+	return o, true
+}
+
+func (c *Call) replyMatches(matches []match, total int, o lcsOptions) {
+	matches = slices.DeleteFunc(matches, func(m match) bool { return int64(m.length) < o.shortest })
+	c.Reply = resp.AppendMap(c.Reply, 2, c.RESP3)
+	c.replyString("matches")
+	c.replyArray(len(matches))
+	for _, m := range matches {
+		if o.withLengths {
+			c.replyArray(3)
+		} else {
+			c.replyArray(2)
+		}
+		for _, start := range [...]int{m.a, m.b} {
+			c.replyArray(2)
+			c.replyInt(int64(start))
+			c.replyInt(int64(start + m.length - 1))
+		}
+		if o.withLengths {
+			c.replyInt(int64(m.length))
+		}
+	}
+	c.replyString("len")
+	c.replyInt(int64(total))
+}
+
+// commonRuns returns a longest common subsequence as runs, the last one first.
+func commonRuns(a, b []byte) []match {
+	if len(a) == 0 || len(b) == 0 {
+		return nil
+	}
+	dropA := lcsChoices(a, b)
+	var runs []match
+	for i, j := len(a)-1, len(b)-1; i >= 0 && j >= 0; {
+		switch cell := i*len(b) + j; {
+		case a[i] == b[j]:
+			if n := len(runs); n > 0 && runs[n-1].a == i+1 && runs[n-1].b == j+1 {
+				runs[n-1] = match{i, j, runs[n-1].length + 1}
+			} else {
+				runs = append(runs, match{i, j, 1})
+			}
+			i, j = i-1, j-1
+		case dropA[cell/8]&(1<<(cell%8)) != 0:
+			i--
+		default:
+			j--
+		}
+	}
+	return runs
+}
+
+// lcsChoices returns a bit for each pair of prefixes that end differently: set
+// if shortening a keeps more in common than shortening b. A tie shortens b,
+// which picks the subsequence that Redis picks.
+func lcsChoices(a, b []byte) []byte {
+	dropA := make([]byte, len(a)*len(b)/8+1)
+	// The shorter string has under 2^14 bytes, so a length fits 16 bits.
+	row := make([]uint16, len(b))
+	for i := range a {
+		var left, diagonal uint16
+		for j, above := range row {
+			switch cell := i*len(b) + j; {
+			case a[i] == b[j]:
+				left = diagonal + 1
+			case above > left:
+				left = above
+				dropA[cell/8] |= 1 << (cell % 8)
+			}
+			row[j], diagonal = left, above
+		}
+	}
+	return dropA
+}

@@ -1,0 +1,36 @@
+package command
+
+import "dynonode/internal/resp"
+
+// The error replies that many commands share.
+const (
+	SyntaxError = "ERR syntax error"
+	NotInteger  = "ERR value is not an integer or out of range"
+)
+
+func (c *Call) fail(text string)     { c.Reply = resp.AppendError(c.Reply, text) }
+func (c *Call) replyOK()             { c.Reply = resp.AppendOK(c.Reply) }
+func (c *Call) replyNull()           { c.Reply = resp.AppendNull(c.Reply, c.RESP3) }
+func (c *Call) replyInt(n int64)     { c.Reply = resp.AppendInt(c.Reply, n) }
+func (c *Call) replyFlag(set bool)   { c.Reply = resp.AppendFlag(c.Reply, set) }
+func (c *Call) replyBulk(b []byte)   { c.Reply = resp.AppendBulk(c.Reply, b) }
+func (c *Call) replyString(s string) { c.Reply = resp.AppendString(c.Reply, s) }
+func (c *Call) replyArray(n int)     { c.Reply = resp.AppendArray(c.Reply, n) }
+
+// replyValue answers with the key's value, or null.
+func (c *Call) replyValue(e *Entry) {
+	if !e.exists() {
+		c.replyNull()
+		return
+	}
+	c.replyBulk(e.value(new(digits)))
+}
+
+// integer parses arg, or answers that it cannot.
+func (c *Call) integer(arg []byte) (int64, bool) {
+	n, ok := resp.ParseInt(arg)
+	if !ok {
+		c.fail(NotInteger)
+	}
+	return n, ok
+}

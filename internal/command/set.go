@@ -1,0 +1,113 @@
+package command
+
+import "dynonode/internal/resp"
+
+// options are those of SET and GETEX.
+type options struct {
+	nx, xx, get, keepTTL, persist bool
+	// unit is set if there is an expiry, and amount is its argument.
+	unit   timeUnit
+	amount []byte
+}
+
+// parseOptions fails on an unknown word, or on words that exclude each other.
+// An option may be repeated, and the last one counts.
+func parseOptions(args [][]byte) (o options, ok bool) {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case resp.Is(arg, "nx"):
+			o.nx = true
+		case resp.Is(arg, "xx"):
+			o.xx = true
+		case resp.Is(arg, "get"):
+			o.get = true
+		case resp.Is(arg, "keepttl"):
+			o.keepTTL = true
+		case resp.Is(arg, "persist"):
+			o.persist = true
+		default:
+			unit := unitOf(arg)
+			if unit == noUnit || o.unit != noUnit && o.unit != unit || i+1 == len(args) {
+				return o, false
+			}
+			i++
+			o.unit, o.amount = unit, args[i]
+		}
+	}
+	conflict := o.nx && o.xx || o.unit != noUnit && (o.keepTTL || o.persist)
+	return o, !conflict
+}
+
+// readsKey reports whether a SET with these options depends on what is stored.
+func (o *options) readsKey() bool { return o.nx || o.xx || o.get || o.keepTTL }
+
+func kindOfSet(args [][]byte) Kind {
+	if o, _ := parseOptions(args[3:]); o.readsKey() {
+		return Update
+	}
+	return Put
+}
+
+func set(c *Call) {
+	o, ok := parseOptions(c.Args[3:])
+	if !ok || o.persist {
+		c.fail(SyntaxError)
+		return
+	}
+	c.set(c.Args[2], o)
+}
+
+func setExpiring(unit timeUnit) func(*Call) {
+	return func(c *Call) { c.set(c.Args[3], options{unit: unit, amount: c.Args[2]}) }
+}
+
+func getSet(c *Call) { c.set(c.Args[2], options{get: true}) }
+
+func (c *Call) set(value []byte, o options) {
+	at, ok := c.optionalDeadline(o)
+	if !ok {
+		return
+	}
+	e := c.Entries[0]
+	refused := o.nx && e.exists() || o.xx && !e.exists()
+	switch {
+	case o.get:
+		c.replyValue(e)
+	case refused:
+		c.replyNull()
+	default:
+		c.replyOK()
+	}
+	switch {
+	case refused:
+	case o.keepTTL:
+		c.overwrite(e, value, e.expiresAt())
+	case at != 0 && at <= c.Now:
+		c.delete(e)
+	default:
+		c.overwrite(e, value, at)
+	}
+}
+
+func mset(c *Call) {
+	c.setPairs()
+	c.replyOK()
+}
+
+func msetNX(c *Call) {
+	absent := c.countExisting() == 0
+	if absent {
+		c.setPairs()
+	}
+	c.replyFlag(absent)
+}
+
+// setPairs goes backwards and skips the keys that it has written: the values
+// of a key that is named twice would share a stamp, and the last must win.
+func (c *Call) setPairs() {
+	for i := len(c.Entries) - 1; i >= 0; i-- {
+		if e := c.Entries[i]; e.Record.Head.Stamp != c.Stamp {
+			c.overwrite(e, c.Args[2+2*i], 0)
+		}
+	}
+}

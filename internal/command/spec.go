@@ -1,0 +1,179 @@
+// Package command is the command table and the meaning of each command.
+//
+// A command is a function from the records of its keys and a time to a reply
+// and a delta. It knows nothing of replicas, disks or sockets, and reads no
+// clock. Every change goes through record.Merge, into the record and the delta
+// alike, so a replica that merges the delta holds what the command saw. No
+// record's bytes are ever changed in place.
+//
+// There is one table. Routing, COMMAND and the reference page derive from it.
+package command
+
+//go:generate go test -run TestReferenceIsCurrent -update
+
+import (
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+// Kind says how a command is served.
+type Kind uint8
+
+const (
+	// Read changes nothing that a client can see.
+	Read Kind = iota + 1
+	// Put is a write whose reply and effect do not depend on what is stored.
+	Put
+	// Update is any other write.
+	Update
+	// Keyspace commands are about a whole database, and run by the server.
+	Keyspace
+	// Connection commands are answered by the server alone.
+	Connection
+)
+
+var kindNames = [...]string{Read: "read", Put: "put", Update: "update", Keyspace: "keyspace", Connection: "connection"}
+
+func (k Kind) String() string { return kindNames[k] }
+
+// Flags is a set of a command's properties.
+type Flags uint8
+
+const (
+	// Writes marks a keyspace command that changes data. Puts and updates do.
+	Writes Flags = 1 << iota
+	// Grows marks a command that can store more than there was.
+	Grows
+	// Fast marks a command that Redis counts as taking constant time.
+	Fast
+	// NoAuth marks a command that a client may send before it has logged in.
+	NoAuth
+	// Bulky marks a command whose reply can hold a stored value.
+	Bulky
+)
+
+// KeyRange says which arguments are keys. A Last of -1 means "to the end".
+type KeyRange struct{ First, Last, Step int }
+
+// Spec is a row of the command table.
+type Spec struct {
+	// Name is in lower case. A subcommand's is like "client|id".
+	Name string
+	// Arity counts the name too. A negative one is a minimum.
+	Arity int
+	Keys  KeyRange
+	// Kind is that of the command without options: see KindOf.
+	Kind  Kind
+	Flags Flags
+	// Split is set if the command is served one key at a time.
+	Split Split
+	// Syntax shows the arguments, and Note any difference from Redis.
+	Syntax, Summary, Note string
+	Subcommands           []*Spec
+
+	// Group is the command's chapter in Redis's documentation.
+	Group string
+	// Index is the position in All of the command, or of a subcommand's parent.
+	Index int
+
+	run    func(*Call)
+	kindOf func(args [][]byte) Kind
+}
+
+var all, byName = index()
+
+func index() ([]*Spec, map[string]*Spec) {
+	var specs []*Spec
+	names := map[string]*Spec{}
+	for _, group := range table {
+		for _, s := range group.specs {
+			s.Group, s.Index = group.name, len(specs)
+			for _, sub := range s.Subcommands {
+				sub.Group, sub.Index, sub.Kind = s.Group, s.Index, s.Kind
+			}
+			specs, names[s.Name] = append(specs, s), s
+		}
+	}
+	return specs, names
+}
+
+// All returns the table's rows, which must not be changed.
+func All() []*Spec { return all }
+
+// Lookup returns the command of the given name, in any letter case, or nil.
+func Lookup(name []byte) *Spec {
+	var buf [32]byte
+	if len(name) > len(buf) {
+		return nil
+	}
+	return byName[string(resp.AppendLower(buf[:0], name))]
+}
+
+// Subcommand returns the subcommand of the given name, in any letter case, or nil.
+func (s *Spec) Subcommand(name []byte) *Spec {
+	for _, sub := range s.Subcommands {
+		if resp.Is(name, sub.Name[len(s.Name)+1:]) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// ArityOK reports whether a command line of n words, name included, can be run.
+// The methods that take a command line rely on it.
+func (s *Spec) ArityOK(n int) bool {
+	if s.Arity > 0 {
+		return n == s.Arity
+	}
+	return n >= -s.Arity && (s.Keys.Step <= 1 || (n-s.Keys.First)%s.Keys.Step == 0)
+}
+
+// KindOf returns the kind of the command with the options in args.
+func (s *Spec) KindOf(args [][]byte) Kind {
+	if s.kindOf != nil {
+		return s.kindOf(args)
+	}
+	return s.Kind
+}
+
+// Has reports whether the command has the flag.
+func (s *Spec) Has(flag Flags) bool { return s.Flags&flag != 0 }
+
+// HasKeys reports whether the command is a read, a put or an update, which are
+// the ones that Run takes.
+func (s *Spec) HasKeys() bool { return s.run != nil }
+
+// KeyCount returns the number of keys that args names.
+func (s *Spec) KeyCount(args [][]byte) int {
+	switch last := s.Keys.Last; {
+	case last == 0:
+		return 0
+	case last < 0:
+		return (len(args) - s.Keys.First) / s.Keys.Step
+	default:
+		return last - s.Keys.First + 1
+	}
+}
+
+// Key returns the i'th key in args.
+func (s *Spec) Key(args [][]byte, i int) []byte { return args[s.Keys.First+i*s.Keys.Step] }
+
+// AppendKeys appends the keys that args names in database db. They alias args.
+func (s *Spec) AppendKeys(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	for i := range s.KeyCount(args) {
+		dst = append(dst, record.NewKey(db, s.Key(args, i)))
+	}
+	return dst
+}
+
+// Run runs a read, a put or an update. It first replaces each expired entry
+// with a tombstone, so even a read can leave a delta. A command that fails
+// changes nothing else, so even a put can leave none.
+func (s *Spec) Run(c *Call) {
+	for _, e := range c.Entries {
+		if e.Record.Expired(c.Now) {
+			e.bury()
+		}
+	}
+	s.run(c)
+}

@@ -1,0 +1,173 @@
+package command
+
+var (
+	oneKey    = KeyRange{1, 1, 1}
+	twoKeys   = KeyRange{1, 2, 1}
+	everyKey  = KeyRange{1, -1, 1}
+	keyValues = KeyRange{1, -1, 2}
+)
+
+const (
+	expireOptions = " [NX|XX|GT|LT]"
+	expiryOptions = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
+
+	counterNote = "Increments made apart all count, so their sum can pass 64 bits. GET then shows the wide number."
+	rewriteNote = "Replicates the whole value. Of two made apart, the later wins."
+	deleteNote  = "Leaves a tombstone even if the key is absent."
+	flushNote   = "Covers the whole cluster, one slot at a time. ASYNC and SYNC are the same."
+)
+
+var table = []struct {
+	name  string
+	specs []*Spec
+}{
+	{"string", []*Spec{
+		{Name: "get", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast | Bulky, run: get,
+			Syntax: "key", Summary: "Return a key's value."},
+		{Name: "set", Arity: -3, Keys: oneKey, Kind: Put, Flags: Grows | Bulky, run: set, kindOf: kindOfSet,
+			Syntax: "key value [NX|XX] [GET] [" + expiryOptions + "|KEEPTTL]", Summary: "Store a value.",
+			Note: "An update with NX, XX, GET or KEEPTTL."},
+		{Name: "setnx", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: msetNX,
+			Syntax: "key value", Summary: "Store a value if the key is absent."},
+		{Name: "setex", Arity: 4, Keys: oneKey, Kind: Put, Flags: Grows, run: setExpiring(inSeconds),
+			Syntax: "key seconds value", Summary: "Store a value for some seconds."},
+		{Name: "psetex", Arity: 4, Keys: oneKey, Kind: Put, Flags: Grows, run: setExpiring(inMillis),
+			Syntax: "key milliseconds value", Summary: "Store a value for some milliseconds."},
+		{Name: "getset", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast | Bulky, run: getSet,
+			Syntax: "key value", Summary: "Store a value and return the old one."},
+		{Name: "getdel", Arity: 2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: getDel,
+			Syntax: "key", Summary: "Return a value and delete its key."},
+		{Name: "getex", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: getEx,
+			Syntax: "key [" + expiryOptions + "|PERSIST]", Summary: "Return a value and change its expiry."},
+		{Name: "mget", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast | Bulky, run: mget, Split: Split{"get", List},
+			Syntax: "key [key ...]", Summary: "Return the values of several keys.",
+			Note: "A reply of many megabytes is sent as it is read. A failure after that is an error in place of each missing element."},
+		{Name: "mset", Arity: -3, Keys: keyValues, Kind: Put, Flags: Grows, run: mset, Split: Split{"set", AllOK},
+			Syntax: "key value [key value ...]", Summary: "Store several values."},
+		{Name: "msetnx", Arity: -3, Keys: keyValues, Kind: Update, Flags: Grows, run: msetNX,
+			Syntax: "key value [key value ...]", Summary: "Store several values if all the keys are absent.",
+			Note: "One request: it is an error unless the keys have the same replicas. A common `{hash tag}` ensures that."},
+		{Name: "append", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: appendValue,
+			Syntax: "key value", Summary: "Add bytes to the end of a value.", Note: rewriteNote},
+		{Name: "setrange", Arity: 4, Keys: oneKey, Kind: Update, Flags: Grows, run: setRange,
+			Syntax: "key offset value", Summary: "Overwrite part of a value.", Note: rewriteNote},
+		{Name: "getrange", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky, run: getRange,
+			Syntax: "key start end", Summary: "Return part of a value."},
+		{Name: "substr", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky, run: getRange,
+			Syntax: "key start end", Summary: "The old name of GETRANGE."},
+		{Name: "strlen", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: strlen,
+			Syntax: "key", Summary: "Return a value's length."},
+		{Name: "lcs", Arity: -3, Keys: twoKeys, Kind: Read, Flags: Bulky, run: lcs, Split: Split{"get", Compute},
+			Syntax: "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]", Summary: "Find the longest common subsequence of two values."},
+		{Name: "incr", Arity: 2, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incr,
+			Syntax: "key", Summary: "Add one to a counter.", Note: counterNote},
+		{Name: "decr", Arity: 2, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: decr,
+			Syntax: "key", Summary: "Take one from a counter.", Note: "As INCR."},
+		{Name: "incrby", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incrBy,
+			Syntax: "key increment", Summary: "Add an integer to a counter.", Note: "As INCR."},
+		{Name: "decrby", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: decrBy,
+			Syntax: "key decrement", Summary: "Take an integer from a counter.", Note: "As INCR."},
+		{Name: "incrbyfloat", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incrByFloat,
+			Syntax: "key increment", Summary: "Add a floating-point number to a counter.",
+			Note: "Rounds as Redis does on x86-64, on every machine. Increments made apart are added exactly."},
+	}},
+	{"generic", []*Spec{
+		{Name: "del", Arity: -2, Keys: everyKey, Kind: Update, run: del, Split: Split{"del", Sum},
+			Syntax: "key [key ...]", Summary: "Delete keys.", Note: deleteNote},
+		{Name: "unlink", Arity: -2, Keys: everyKey, Kind: Update, Flags: Fast, run: del, Split: Split{"unlink", Sum},
+			Syntax: "key [key ...]", Summary: "Delete keys.", Note: "The same as DEL."},
+		{Name: "exists", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast, run: exists, Split: Split{"exists", Sum},
+			Syntax: "key [key ...]", Summary: "Count the keys that exist."},
+		{Name: "touch", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast, run: exists, Split: Split{"touch", Sum},
+			Syntax: "key [key ...]", Summary: "Count the keys that exist.", Note: "No access time is kept."},
+		{Name: "type", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: keyType,
+			Syntax: "key", Summary: "Return a key's type."},
+		{Name: "expire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inSeconds),
+			Syntax: "key seconds" + expireOptions, Summary: "End a key after some seconds."},
+		{Name: "pexpire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inMillis),
+			Syntax: "key milliseconds" + expireOptions, Summary: "End a key after some milliseconds."},
+		{Name: "expireat", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(atSeconds),
+			Syntax: "key unix-seconds" + expireOptions, Summary: "End a key at a time in seconds."},
+		{Name: "pexpireat", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(atMillis),
+			Syntax: "key unix-milliseconds" + expireOptions, Summary: "End a key at a time in milliseconds."},
+		{Name: "persist", Arity: 2, Keys: oneKey, Kind: Update, Flags: Fast, run: persist,
+			Syntax: "key", Summary: "Remove a key's expiry."},
+		{Name: "ttl", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(inSeconds),
+			Syntax: "key", Summary: "Return the seconds that a key has left."},
+		{Name: "pttl", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(inMillis),
+			Syntax: "key", Summary: "Return the milliseconds that a key has left."},
+		{Name: "expiretime", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(atSeconds),
+			Syntax: "key", Summary: "Return when a key ends, in seconds."},
+		{Name: "pexpiretime", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(atMillis),
+			Syntax: "key", Summary: "Return when a key ends, in milliseconds."},
+		{Name: "scan", Arity: -2, Kind: Keyspace,
+			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "List keys, a page at a time.",
+			Note: "Covers the whole cluster. Any node can continue a cursor."},
+		{Name: "keys", Arity: 2, Kind: Keyspace,
+			Syntax: "pattern", Summary: "List the keys that match a pattern.", Note: "A full SCAN of the cluster, not a snapshot."},
+		{Name: "randomkey", Arity: 1, Kind: Keyspace,
+			Summary: "Return some key.", Note: "Picks near a random cursor, so keys with a common hash tag come up less often."},
+	}},
+	{"server", []*Spec{
+		{Name: "dbsize", Arity: 1, Kind: Keyspace, Flags: Fast,
+			Summary: "Count the keys of the database.", Note: "Covers the whole cluster."},
+		{Name: "flushdb", Arity: -1, Kind: Keyspace, Flags: Writes,
+			Syntax: "[ASYNC|SYNC]", Summary: "Delete every key of the database.", Note: flushNote},
+		{Name: "flushall", Arity: -1, Kind: Keyspace, Flags: Writes,
+			Syntax: "[ASYNC|SYNC]", Summary: "Delete every key of every database.", Note: flushNote},
+		{Name: "time", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Return the node's time."},
+		{Name: "info", Arity: -1, Kind: Connection,
+			Syntax: "[section ...]", Summary: "Describe the node.", Note: "Fewer fields. The keyspace section counts this node's copy."},
+		{Name: "command", Arity: -1, Kind: Connection, Summary: "Describe every command.", Subcommands: []*Spec{
+			{Name: "command|count", Arity: 2, Summary: "Count the commands."},
+			{Name: "command|info", Arity: -2, Syntax: "[name ...]", Summary: "Describe commands for a client library.", Note: "No tips, and fewer flags."},
+			{Name: "command|docs", Arity: -2, Syntax: "[name ...]", Summary: "Describe commands for a person.", Note: "Arguments are plain text, not a tree."},
+			{Name: "command|list", Arity: -2, Syntax: "[FILTERBY MODULE name|ACLCAT category|PATTERN pattern]", Summary: "Name the commands."},
+			{Name: "command|getkeys", Arity: -4, Syntax: "command arg [arg ...]", Summary: "Pick out the keys of a command line."},
+			{Name: "command|help", Arity: 2, Summary: "List the subcommands."},
+		}},
+		{Name: "config", Arity: -2, Kind: Connection, Summary: "Read the node's settings.", Subcommands: []*Spec{
+			{Name: "config|get", Arity: -3, Syntax: "pattern [pattern ...]", Summary: "Return settings.",
+				Note: "The node's own, and those that clients ask for. Never the password."},
+			{Name: "config|help", Arity: 2, Summary: "List the subcommands."},
+		}},
+	}},
+	{"connection", []*Spec{
+		{Name: "ping", Arity: -1, Kind: Connection, Flags: Fast, Syntax: "[message]", Summary: "Answer PONG, or the message."},
+		{Name: "echo", Arity: 2, Kind: Connection, Flags: Fast, Syntax: "message", Summary: "Answer with the message."},
+		{Name: "select", Arity: 2, Kind: Connection, Flags: Fast, Syntax: "index", Summary: "Choose a database, from 0 to 15."},
+		{Name: "hello", Arity: -1, Kind: Connection, Flags: Fast | NoAuth,
+			Syntax: "[protover [AUTH username password] [SETNAME name]]", Summary: "Choose RESP2 or RESP3."},
+		{Name: "auth", Arity: -2, Kind: Connection, Flags: Fast | NoAuth,
+			Syntax: "[username] password", Summary: "Log in.", Note: "The only user is `default`."},
+		{Name: "reset", Arity: 1, Kind: Connection, Flags: Fast | NoAuth,
+			Summary: "Make the connection as new.", Note: "Also forgets its consistency levels."},
+		{Name: "quit", Arity: -1, Kind: Connection, Flags: Fast | NoAuth, Summary: "Close the connection."},
+		{Name: "client", Arity: -2, Kind: Connection, Summary: "Manage this node's connections.", Subcommands: []*Spec{
+			{Name: "client|id", Arity: 2, Summary: "Return the connection's number.", Note: "Unique on this node only."},
+			{Name: "client|getname", Arity: 2, Summary: "Return the connection's name."},
+			{Name: "client|setname", Arity: 3, Syntax: "name", Summary: "Name the connection."},
+			{Name: "client|setinfo", Arity: 4, Syntax: "LIB-NAME|LIB-VER value", Summary: "Name the client library.", Note: "As in Redis 7.2."},
+			{Name: "client|info", Arity: 2, Summary: "Describe the connection.", Note: "The buffer sizes read 0."},
+			{Name: "client|list", Arity: -2, Syntax: "[TYPE type|ID id ...]", Summary: "Describe connections.", Note: "This node's only."},
+			{Name: "client|kill", Arity: -3, Syntax: "[address] [ID id] [TYPE type] [USER name] [ADDR address] [LADDR address] [SKIPME YES|NO]",
+				Summary: "Close connections.", Note: "This node's only."},
+			{Name: "client|no-evict", Arity: 3, Syntax: "ON|OFF", Summary: "Spare the connection from eviction.", Note: "No effect: none is evicted."},
+			{Name: "client|help", Arity: 2, Summary: "List the subcommands."},
+		}},
+	}},
+	{"transactions", []*Spec{
+		{Name: "multi", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Refuse a transaction.",
+			Note: "Not supported. So that none of the transaction runs, all but PING and QUIT is refused until EXEC, DISCARD or RESET."},
+		{Name: "exec", Arity: 1, Kind: Connection, Summary: "End a refused transaction.", Note: "Answers EXECABORT."},
+		{Name: "discard", Arity: 1, Kind: Connection, Flags: Fast, Summary: "End a refused transaction."},
+	}},
+	{"cluster", []*Spec{
+		{Name: "dyno.consistency", Arity: -1, Kind: Connection, Flags: Fast,
+			Syntax: "[READ level] [WRITE level]", Summary: "Set the connection's consistency levels or, alone, show them.", Note: "Not in Redis."},
+		{Name: "dyno.replicas", Arity: 2, Kind: Connection, Flags: Fast,
+			Syntax: "key", Summary: "Name a key's replicas, steward first.", Note: "Not in Redis."},
+		{Name: "dyno.local", Arity: -2, Kind: Keyspace,
+			Syntax: "command [arg ...]", Summary: "Run a read, SCAN, KEYS, RANDOMKEY or DBSIZE on this node's own copy, with no repair.", Note: "Not in Redis."},
+	}},
+}
