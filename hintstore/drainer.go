@@ -1,0 +1,168 @@
+package hintstore
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"dynonode/internal/frame"
+)
+
+const (
+	batchBytes = 256 << 10
+	// pollInterval is how often a backlog looks for its peer, and for expired hints.
+	pollInterval = time.Second
+	// linger lets a trickle of hints gather into batches.
+	linger     = 20 * time.Millisecond
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 5 * time.Second
+)
+
+// drainer takes hints off the head of one segment.
+type drainer struct {
+	*segment
+	cfg    *Config
+	random *rand.Rand
+
+	nextExpiry   instant // the hint at the head does not expire before this
+	backoff      time.Duration
+	readFailures int
+	nextCompact  instant // holds off a compaction after one has failed
+}
+
+func newDrainer(g *segment) *drainer {
+	random := rand.New(rand.NewPCG(uint64(g.store.clock.anchor), uint64(g.peer)))
+	return &drainer{segment: g, cfg: &g.store.cfg, random: random}
+}
+
+func (d *drainer) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if d.snapshot().end == 0 {
+			d.nextExpiry = 0
+			select {
+			case <-d.filled:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		rest, err := d.step(ctx)
+		if err != nil {
+			rest = d.readFailed(err)
+		} else {
+			d.readFailures = 0
+		}
+		d.compactIfWasteful(ctx)
+		select {
+		case <-time.After(rest):
+		case <-d.woken:
+			d.backoff = 0
+		case <-ctx.Done():
+		}
+	}
+}
+
+// step drops the expired hints at the head and ships one batch. It returns how
+// long to rest, or the error of a read.
+func (d *drainer) step(ctx context.Context) (time.Duration, error) {
+	if err := d.sweep(ctx); err != nil || d.snapshot().end == 0 {
+		return 0, err
+	}
+	if !d.cfg.Ready(d.peer) {
+		return pollInterval, nil
+	}
+	b, err := d.read(true)
+	if err != nil {
+		return 0, err
+	}
+	return d.ship(ctx, b), nil
+}
+
+func (d *drainer) sweep(ctx context.Context) error {
+	for d.nextExpiry <= d.store.clock.now() && d.snapshot().end > 0 && ctx.Err() == nil {
+		b, err := d.read(false)
+		if err != nil {
+			return err
+		}
+		d.finish(b)
+	}
+	return nil
+}
+
+// ship rests as long as it has worked, which leaves at least half of the peer's
+// time to clients.
+func (d *drainer) ship(ctx context.Context, b batch) (rest time.Duration) {
+	start := time.Now()
+	if b.live > 0 {
+		if err := d.cfg.Ship(ctx, d.peer, b.payloads); err != nil {
+			if d.backoff == 0 && ctx.Err() == nil {
+				d.log.Warn("could not ship hints; will try again", "error", err)
+			}
+			d.backoff = min(max(2*d.backoff, minBackoff), maxBackoff)
+			return d.backoff/2 + time.Duration(d.random.Int64N(int64(d.backoff/2)))
+		}
+	}
+	d.backoff = 0
+	d.finish(b)
+	if rest = min(time.Since(start), maxBackoff); b.last {
+		return max(rest, linger)
+	}
+	return rest
+}
+
+func (d *drainer) finish(b batch) {
+	d.store.metrics.delivered.Add(float64(b.live))
+	d.store.metrics.expired.Add(float64(b.expired))
+	d.nextExpiry = b.nextExpiry
+	d.consume(b.end, b.live+b.expired)
+}
+
+func (d *drainer) readFailed(err error) (rest time.Duration) {
+	if d.readFailures++; errors.Is(err, frame.ErrBroken) || d.readFailures >= maxReadFailures {
+		d.readFailures, d.nextExpiry = 0, 0
+		d.abandon(err)
+		return 0
+	}
+	if d.readFailures == 1 {
+		d.log.Warn("could not read hints; will try again", "error", err)
+	}
+	return retryInterval
+}
+
+// batch is a run of hints from the head of a segment.
+type batch struct {
+	payloads      []byte // of the live ones
+	live, expired int64
+	end           int64
+	last          bool    // nothing followed it
+	nextExpiry    instant // of the hint that follows; zero if unknown
+}
+
+// read returns about batchBytes of hints, and at least one. Unless takeLive is
+// set, it stops before the first live one, even if that leaves it empty.
+func (d *drainer) read(takeLive bool) (batch, error) {
+	e, now := d.snapshot(), d.store.clock.now()
+	r := frame.NewReader(e.file, e.head, e.end)
+	for b := (batch{end: e.head}); ; b.end = r.Offset() {
+		h, err := readHint(r)
+		if err != nil {
+			if b.last = errors.Is(err, io.EOF); b.last || b.end > e.head {
+				err = nil // the next read meets any error again, with nothing before it
+			}
+			return b, err
+		}
+		deadline := e.deadline(h, b.end, d.cfg.TTL)
+		if deadline > now && !takeLive || b.end > e.head && r.Offset()-e.head > batchBytes {
+			b.nextExpiry = deadline
+			return b, nil
+		}
+		switch {
+		case deadline > now:
+			b.payloads = append(b.payloads, h.payload...)
+			b.live++
+		case deadline > e.replayTime: // the replay has counted the others
+			b.expired++
+		}
+	}
+}
