@@ -143,6 +143,9 @@ func (s *Spec) Has(flag Flags) bool { return s.Flags&flag != 0 }
 // the ones that Run takes.
 func (s *Spec) HasKeys() bool { return s.run != nil }
 
+// Runnable reports whether Run can take args, which may have come from a peer.
+func (s *Spec) Runnable(args [][]byte) bool { return s.HasKeys() && s.ArityOK(len(args)) }
+
 // KeyCount returns the number of keys that args names.
 func (s *Spec) KeyCount(args [][]byte) int {
 	switch last := s.Keys.Last; {

@@ -1,0 +1,81 @@
+package command
+
+import (
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// Rows yields each command, and after it its subcommands.
+func Rows() iter.Seq[*Spec] {
+	return func(yield func(*Spec) bool) {
+		for _, s := range all {
+			for _, row := range append([]*Spec{s}, s.Subcommands...) {
+				if !yield(row) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Usage returns the command as its documentation writes it.
+func (s *Spec) Usage() string {
+	return strings.TrimSpace(strings.ToUpper(strings.ReplaceAll(s.Name, "|", " ")) + " " + s.Syntax)
+}
+
+// Argument is one word of a command's syntax, or one group in brackets.
+type Argument struct {
+	Text     string
+	Optional bool
+}
+
+var argumentPattern = regexp.MustCompile(`\[((?:[^][]|\[[^][]*\])*)\]|\S+`)
+
+// Arguments returns the command's syntax in pieces.
+func (s *Spec) Arguments() []Argument {
+	var arguments []Argument
+	for _, match := range argumentPattern.FindAllStringSubmatch(s.Syntax, -1) {
+		if inner := match[1]; inner != "" {
+			arguments = append(arguments, Argument{inner, true})
+		} else {
+			arguments = append(arguments, Argument{match[0], false})
+		}
+	}
+	return arguments
+}
+
+func (s *Spec) writes() bool { return s.Kind == Put || s.Kind == Update || s.Has(Writes) }
+func (s *Spec) reads() bool  { return s.Kind != Connection && !s.writes() }
+
+// RedisFlags returns the command's flags as COMMAND names them.
+func (s *Spec) RedisFlags() []string {
+	return namesIf([]named{
+		{"write", s.writes()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
+		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)},
+	})
+}
+
+// Categories returns the command's ACL categories as COMMAND names them.
+func (s *Spec) Categories() []string {
+	return namesIf([]named{
+		{"@keyspace", s.Group == "generic" || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.writes()},
+		{"@string", s.Group == "string"}, {"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)},
+		{"@connection", s.Group == "connection"},
+	})
+}
+
+type named struct {
+	name  string
+	holds bool
+}
+
+func namesIf(properties []named) []string {
+	var names []string
+	for _, p := range properties {
+		if p.holds {
+			names = append(names, p.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,180 @@
+package server
+
+import (
+	"fmt"
+	"time"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+	"dynonode/internal/resp"
+)
+
+const (
+	maxRequests = 512
+	// maxBulky bounds the requests of a batch that can return a stored value,
+	// whose size is not known beforehand. After replies so large that this many
+	// would pass bulkyBytes, the next batch takes fewer.
+	maxBulky   = 64
+	bulkyBytes = 16 << 20
+	// keepReplyBytes is the largest reply buffer that is used again.
+	keepReplyBytes = 16 << 10
+)
+
+// batch is the requests that go to the cluster together, and the replies that
+// the server has made itself in between.
+type batch struct {
+	// pending[:len(requests)] is in use. The rest keep their buffers for reuse.
+	pending  []*pending
+	requests []*coordinator.Request
+	text     []byte
+	bulky    int
+	// largest is the longest reply of the last batch that could return a value.
+	largest int
+}
+
+// pending is a request that waits for its reply.
+type pending struct {
+	coordinator.Request
+	// after is how much of the batch's text goes out before the reply.
+	after int
+	// whole is set if the request is a part of a split command.
+	whole *split
+}
+
+func (b *batch) full() bool {
+	return len(b.requests) == maxRequests || b.bulky == maxBulky || b.bulky*b.largest >= bulkyBytes
+}
+
+func (b *batch) add() *pending {
+	if len(b.requests) == len(b.pending) {
+		b.pending = append(b.pending, new(pending))
+	}
+	p := b.pending[len(b.requests)]
+	p.after, b.requests = len(b.text), append(b.requests, &p.Request)
+	return p
+}
+
+// reset lets go of the input, and of any large buffer.
+func (b *batch) reset() {
+	if b.bulky > 0 {
+		b.largest = 0
+	}
+	for _, p := range b.pending[:len(b.requests)] {
+		b.largest = max(b.largest, len(p.Reply))
+		clear(p.Args)
+		*p = pending{Request: coordinator.Request{Args: reuse(p.Args, 16), Reply: reuse(p.Reply, keepReplyBytes)}}
+	}
+	b.requests, b.text, b.bulky = b.requests[:0], reuse(b.text, flushBytes), 0
+}
+
+func reuse[T any](s []T, limit int) []T {
+	if cap(s) > limit {
+		return nil
+	}
+	return s[:0]
+}
+
+// enqueue adds a read, a put or an update to the batch.
+func (c *conn) enqueue(spec *command.Spec, args [][]byte) {
+	if spec.Split.Combine != 0 && spec.KeyCount(args) > 1 {
+		c.enqueueParts(spec, args)
+		return
+	}
+	if !c.batch.full() || c.settle() {
+		c.add(spec, args[0], args[1:])
+	}
+}
+
+func (c *conn) add(spec *command.Spec, name []byte, args [][]byte) *pending {
+	p := c.batch.add()
+	p.Spec, p.DB, p.RESP3 = spec, c.db, c.resp3
+	p.Args = append(append(p.Args, name), args...)
+	kind := spec.KindOf(p.Args)
+	for i := range spec.KeyCount(p.Args) {
+		p.Level = max(p.Level, c.keyLevel(spec.Key(p.Args, i), kind != command.Read))
+	}
+	if spec.Has(command.Bulky) && kind != command.Put {
+		c.batch.bulky++
+	}
+	return p
+}
+
+// settle answers all that came before, and reports whether the connection is
+// still there for more.
+func (c *conn) settle() bool {
+	if len(c.batch.requests) > 0 {
+		c.dispatch()
+		c.flush()
+	}
+	return !c.out.broken
+}
+
+// drainText keeps the server's own replies, which can be far longer than their
+// requests, from piling up.
+func (c *conn) drainText() {
+	if len(c.batch.text) >= flushBytes {
+		c.dispatch()
+	}
+}
+
+// dispatch runs the batch and emits its replies in order.
+func (c *conn) dispatch() {
+	b := &c.batch
+	if len(b.requests) > 0 {
+		c.execute(b.requests)
+	}
+	c.out.lastCall = time.Time{}
+	sent := 0
+	for rest := b.pending[:len(b.requests)]; len(rest) > 0; {
+		p, n := rest[0], 1
+		c.emit(b.text[sent:p.after])
+		if p.whole == nil {
+			c.deliver(p)
+		} else {
+			n = c.deliverParts(rest)
+		}
+		sent, rest = p.after, rest[n:]
+	}
+	c.emit(b.text[sent:])
+	b.reset()
+}
+
+func (c *conn) execute(requests []*coordinator.Request) {
+	s := c.server
+	if c.local {
+		for _, request := range requests {
+			s.cluster.Local(request)
+		}
+	} else {
+		start := s.cfg.Now()
+		s.cluster.Do(requests)
+		s.metrics.batchSeconds.Observe(max(s.cfg.Now().Sub(start), 0).Seconds())
+	}
+	for _, request := range requests {
+		// A write has happened by now, and an error would deny it.
+		if len(request.Reply) > s.cfg.Limits.MaxOutputBytes && request.Spec.Kind == command.Read {
+			request.Err = s.replyTooLong()
+		}
+	}
+}
+
+func (s *Server) replyTooLong() *coordinator.Error {
+	reason := fmt.Sprintf("reply is over the output limit of %d bytes", s.cfg.Limits.MaxOutputBytes)
+	return &coordinator.Error{Code: coordinator.Invalid, Reason: reason}
+}
+
+func (c *conn) deliver(p *pending) {
+	if p.Err != nil {
+		c.emitError(p.Err)
+		return
+	}
+	if resp.IsError(p.Reply) {
+		c.server.metrics.failed(badCommand)
+	}
+	c.emit(p.Reply)
+}
+
+func (c *conn) emitError(err *coordinator.Error) {
+	c.server.metrics.failed(failureOf(err.Code))
+	c.emit(resp.AppendError(nil, err.Error()))
+}

@@ -1,0 +1,121 @@
+package server
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+	"dynonode/internal/record"
+)
+
+// Cluster is where commands on data go. Its errors are *coordinator.Error.
+type Cluster interface {
+	// Do returns once each request has a Reply or an Err. Those on one key take
+	// effect in the order of the slice.
+	Do(reqs []*coordinator.Request)
+	// Local runs a read on this node's own copy.
+	Local(req *coordinator.Request)
+	// Scan lists about count keys from cursor on, and returns the cursor to go on
+	// from, or 0 at the end. Any cursor below 2^53 is a place to start.
+	Scan(level coordinator.Level, db uint8, cursor uint64, count int) ([]coordinator.Listed, uint64, error)
+	// LocalScan is Scan on this node's own copy.
+	LocalScan(db uint8, cursor uint64, count int) ([]coordinator.Listed, uint64, error)
+	// Census counts the keys of every database.
+	Census(level coordinator.Level) ([record.Databases]coordinator.Census, error)
+	// LocalCensus is Census on this node's own copy, and is cheap.
+	LocalCensus() [record.Databases]coordinator.Census
+	// Flush deletes every key of dbs.
+	Flush(level coordinator.Level, dbs record.DBSet) error
+	// Replicas names the key's replicas, steward first.
+	Replicas(key []byte) []string
+}
+
+// Config sets up a Server. Any field may be left zero.
+type Config struct {
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	// Now is the wall clock.
+	Now func() time.Time
+	// Version is dynonode's own, for INFO.
+	Version string
+
+	// ReadLevel and WriteLevel are DC_QUORUM unless set. Prefixes override them,
+	// and a connection's own levels override both.
+	ReadLevel, WriteLevel coordinator.Level
+	Prefixes              []PrefixLevels
+
+	// Password, unless it is empty, must be given before any other command.
+	Password string
+	// Settings are extra pairs for CONFIG GET. Any client can read them.
+	Settings map[string]string
+	Limits   Limits
+}
+
+// PrefixLevels gives the levels of the keys that start with Prefix. For reads
+// and for writes in turn, the longest prefix whose level is not zero wins.
+type PrefixLevels struct {
+	Prefix      string
+	Read, Write coordinator.Level
+}
+
+// Limits bounds what clients can cost. A zero field means its default.
+type Limits struct {
+	// A request with a longer argument, with more arguments, or on a longer
+	// inline line gets an error, and its connection is closed.
+	MaxValueBytes, MaxArguments, MaxInlineBytes int
+	// MaxClients is the number of connections. One more gets an error.
+	MaxClients int
+	// MaxInputBytes bounds a whole request in the same way. It also bounds how
+	// far the server reads ahead for a client that is not reading its replies.
+	MaxInputBytes int
+	// MaxOutputBytes bounds one value or key list that a read returns. An error
+	// takes the place of a longer one.
+	MaxOutputBytes int
+	// WriteTimeout closes a connection whose replies make no progress for so long.
+	WriteTimeout time.Duration
+}
+
+// DefaultLimits returns limits that admit what Redis admits by default.
+func DefaultLimits() Limits {
+	return Limits{
+		MaxValueBytes:  command.MaxStringBytes,
+		MaxArguments:   4 << 20,
+		MaxInlineBytes: 64 << 10,
+		MaxClients:     32768,
+		MaxInputBytes:  1 << 30,
+		MaxOutputBytes: 1 << 30,
+		WriteTimeout:   time.Minute,
+	}
+}
+
+func (l Limits) withDefaults() Limits {
+	d := DefaultLimits()
+	return Limits{
+		MaxValueBytes:  cmp.Or(l.MaxValueBytes, d.MaxValueBytes),
+		MaxArguments:   cmp.Or(l.MaxArguments, d.MaxArguments),
+		MaxInlineBytes: cmp.Or(l.MaxInlineBytes, d.MaxInlineBytes),
+		MaxClients:     cmp.Or(l.MaxClients, d.MaxClients),
+		MaxInputBytes:  cmp.Or(l.MaxInputBytes, d.MaxInputBytes),
+		MaxOutputBytes: cmp.Or(l.MaxOutputBytes, d.MaxOutputBytes),
+		WriteTimeout:   cmp.Or(l.WriteTimeout, d.WriteTimeout),
+	}
+}
+
+func (cfg Config) withDefaults() Config {
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	cfg.ReadLevel = cmp.Or(cfg.ReadLevel, coordinator.Quorum)
+	cfg.WriteLevel = cmp.Or(cfg.WriteLevel, coordinator.Quorum)
+	cfg.Prefixes = slices.SortedStableFunc(slices.Values(cfg.Prefixes), func(a, b PrefixLevels) int {
+		return len(b.Prefix) - len(a.Prefix)
+	})
+	cfg.Limits = cfg.Limits.withDefaults()
+	return cfg
+}

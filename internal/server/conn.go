@@ -1,0 +1,178 @@
+package server
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+	"dynonode/internal/resp"
+)
+
+// session is what a client has chosen for its connection.
+type session struct {
+	db       uint8
+	resp3    bool
+	loggedIn bool
+	// inMulti is set from a MULTI, which is refused, to its EXEC.
+	inMulti bool
+	// read and write are zero until the client sets them.
+	read, write coordinator.Level
+
+	name, libName, libVersion string
+	lastCommand               *command.Spec
+}
+
+// conn is one client's connection. Its goroutine owns all but shown.
+type conn struct {
+	server *Server
+	socket net.Conn
+	id     int64
+	opened time.Time
+
+	session
+	in    input
+	batch batch
+	out   output
+	// local sends reads to this node's own copy, for the span of a DYNO.LOCAL.
+	local bool
+	// closing ends the connection once the replies so far are written.
+	closing   bool
+	lingerFor time.Duration
+	// commands is the count that has yet to be added to the server's.
+	commands int64
+
+	// shown is the state that CLIENT LIST reads from other goroutines.
+	shown struct {
+		sync.Mutex
+		session
+		active time.Time
+	}
+}
+
+func newConn(s *Server, socket net.Conn) *conn {
+	c := &conn{server: s, socket: socket, opened: s.cfg.Now()}
+	c.loggedIn = s.cfg.Password == ""
+	c.publish()
+	return c
+}
+
+func (c *conn) serve() {
+	for !c.closing && c.fill() {
+		c.runBuffered()
+		c.dispatch()
+		c.publish()
+		c.flush()
+	}
+	if c.server.stopping() {
+		c.lingerFor = shortLinger
+	}
+}
+
+func (c *conn) publish() {
+	c.server.metrics.processed.Add(c.commands)
+	c.commands = 0
+	now := c.server.cfg.Now()
+	c.shown.Lock()
+	defer c.shown.Unlock()
+	c.shown.session, c.shown.active = c.session, now
+}
+
+func (c *conn) limits() *resp.Limits {
+	if c.loggedIn {
+		return &c.server.limits
+	}
+	return &c.server.guestLimits
+}
+
+// runBuffered takes in every complete request that has been read.
+func (c *conn) runBuffered() {
+	for !c.closing && !c.server.overdue() {
+		args, ok, err := c.in.next(c.limits())
+		switch {
+		case err != nil:
+			c.refuseInput(err)
+		case !ok:
+			return
+		case len(args) > 0:
+			c.run(args)
+		}
+		c.drainText()
+	}
+}
+
+func (c *conn) refuseInput(err *resp.ProtocolError) {
+	kind := badProtocol
+	if err.OverLimit {
+		kind = overLimit
+	}
+	c.failAs(kind, err.Error())
+	c.server.cfg.Logger.Debug("closing a client connection", "client", c.socket.RemoteAddr(), "reason", err.Reason)
+	c.closing, c.lingerFor = true, longLinger
+}
+
+func (c *conn) run(args [][]byte) {
+	spec := c.resolve(args)
+	if spec == nil {
+		return
+	}
+	c.server.metrics.commands[spec.Index].Inc()
+	c.commands++
+	c.lastCommand = spec
+	switch {
+	case !c.loggedIn && !spec.Has(command.NoAuth):
+		c.failAs(notLoggedIn, "NOAUTH Authentication required.")
+	case c.inMulti && !runsInMulti(spec):
+		c.failAs(unsupported, "ERR not run, because MULTI is not supported: send DISCARD to go on without a transaction")
+	case spec.HasKeys():
+		c.enqueue(spec, args)
+	default:
+		if spec.Kind == command.Keyspace && !c.settle() {
+			return
+		}
+		handlers[spec.Name](c, args)
+	}
+}
+
+// resolve returns the command or subcommand that can run args, or else answers
+// why there is none.
+func (c *conn) resolve(args [][]byte) *command.Spec {
+	spec := command.Lookup(args[0])
+	if spec == nil {
+		c.unknownCommand(args)
+		return nil
+	}
+	if len(spec.Subcommands) > 0 && len(args) > 1 {
+		parent := strings.ToUpper(spec.Name)
+		if spec = spec.Subcommand(args[1]); spec == nil {
+			c.failAs(unsupported, fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", resp.Excerpt(args[1], quoted), parent))
+			return nil
+		}
+	}
+	if !spec.ArityOK(len(args)) {
+		c.wrongArity(spec.Name)
+		return nil
+	}
+	return spec
+}
+
+// quoted is how many of a client's bytes an error reply repeats.
+const quoted = 128
+
+func (c *conn) unknownCommand(args [][]byte) {
+	// A web page can make a browser send these, with commands in the body.
+	if resp.Is(args[0], "post") || resp.Is(args[0], "host:") {
+		c.server.metrics.failed(badProtocol)
+		c.server.cfg.Logger.Warn("closing a client connection that speaks HTTP", "client", c.socket.RemoteAddr())
+		c.closing = true
+		return
+	}
+	var rest string
+	for i := 1; i < len(args) && len(rest) < quoted; i++ {
+		rest += "'" + resp.Excerpt(args[i], quoted-len(rest)) + "' "
+	}
+	c.failAs(unsupported, fmt.Sprintf("ERR unknown command '%s', with args beginning with: %s", resp.Excerpt(args[0], quoted), rest))
+}

@@ -1,0 +1,48 @@
+package server
+
+// handlers serves each row of the command table that has no keys.
+var handlers = map[string]func(c *conn, args [][]byte){
+	"scan":      (*conn).scan,
+	"keys":      (*conn).keys,
+	"randomkey": (*conn).randomKey,
+	"dbsize":    (*conn).dbSize,
+	"flushdb":   (*conn).flushDB,
+	"flushall":  (*conn).flushAll,
+
+	"time":            (*conn).time,
+	"info":            (*conn).info,
+	"command":         (*conn).commandAll,
+	"command|count":   (*conn).commandCount,
+	"command|info":    (*conn).commandInfo,
+	"command|docs":    (*conn).commandDocs,
+	"command|list":    (*conn).commandList,
+	"command|getkeys": (*conn).commandGetKeys,
+	"command|help":    (*conn).help,
+	"config|get":      (*conn).configGet,
+	"config|help":     (*conn).help,
+
+	"ping":            (*conn).ping,
+	"echo":            (*conn).echo,
+	"select":          (*conn).selectDB,
+	"hello":           (*conn).hello,
+	"auth":            (*conn).auth,
+	"reset":           (*conn).reset,
+	"quit":            (*conn).quit,
+	"client|id":       (*conn).clientID,
+	"client|getname":  (*conn).clientGetName,
+	"client|setname":  (*conn).clientSetName,
+	"client|setinfo":  (*conn).clientSetInfo,
+	"client|info":     (*conn).clientInfo,
+	"client|list":     (*conn).clientList,
+	"client|kill":     (*conn).clientKill,
+	"client|no-evict": (*conn).clientNoEvict,
+	"client|help":     (*conn).help,
+
+	"multi":   (*conn).multi,
+	"exec":    (*conn).exec,
+	"discard": (*conn).discard,
+
+	"dyno.consistency": (*conn).consistency,
+	"dyno.replicas":    (*conn).replicas,
+	"dyno.local":       (*conn).runLocal,
+}

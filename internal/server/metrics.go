@@ -1,0 +1,86 @@
+package server
+
+import (
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+)
+
+// failure is the kind of an error that a client met.
+type failure uint8
+
+const (
+	badCommand failure = iota
+	unsupported
+	notLoggedIn
+	badProtocol
+	overLimit
+	writeTimeout
+	noQuorum
+	tryAgain
+	uncertain
+)
+
+var failureNames = [...]string{
+	badCommand: "command", unsupported: "unsupported", notLoggedIn: "auth", badProtocol: "protocol", overLimit: "limit",
+	writeTimeout: "write_timeout", noQuorum: "noquorum", tryAgain: "tryagain", uncertain: "uncertain",
+}
+
+func failureOf(code coordinator.Code) failure {
+	switch code {
+	case coordinator.NoQuorum:
+		return noQuorum
+	case coordinator.TryAgain:
+		return tryAgain
+	case coordinator.Uncertain:
+		return uncertain
+	}
+	return badCommand
+}
+
+// metrics has every label resolved in advance, so counting is one atomic add.
+type metrics struct {
+	commands     []prometheus.Counter // by command.Spec.Index
+	failures     [len(failureNames)]prometheus.Counter
+	batchSeconds prometheus.Histogram
+	// INFO reads these too.
+	open, accepted, refused, processed atomic.Int64
+}
+
+func newMetrics(registerer prometheus.Registerer) *metrics {
+	m, with := &metrics{}, promauto.With(registerer)
+	commands := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "dynonode_client_commands_total", Help: "Commands that clients sent.",
+	}, []string{"command"})
+	for _, spec := range command.All() {
+		m.commands = append(m.commands, commands.WithLabelValues(spec.Name))
+	}
+	failures := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "dynonode_client_errors_total", Help: "Error replies, and connections closed for a fault.",
+	}, []string{"kind"})
+	for kind, name := range failureNames {
+		m.failures[kind] = failures.WithLabelValues(name)
+	}
+	m.batchSeconds = with.NewHistogram(prometheus.HistogramOpts{
+		Name: "dynonode_client_batch_seconds", Help: "Time that the cluster took to answer one batch of a connection's requests.",
+		Buckets: prometheus.ExponentialBuckets(50e-6, 2, 17),
+	})
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "dynonode_client_connections", Help: "Open client connections.",
+	}, reading(&m.open))
+	with.NewCounterFunc(prometheus.CounterOpts{
+		Name: "dynonode_client_connections_accepted_total", Help: "Client connections that were served.",
+	}, reading(&m.accepted))
+	with.NewCounterFunc(prometheus.CounterOpts{
+		Name: "dynonode_client_connections_refused_total", Help: "Client connections that were over the limit.",
+	}, reading(&m.refused))
+	return m
+}
+
+func reading(n *atomic.Int64) func() float64 { return func() float64 { return float64(n.Load()) } }
+
+func (m *metrics) failed(kind failure) { m.failures[kind].Inc() }

@@ -1,0 +1,128 @@
+// Package servertest has a cluster of one map, to test the server and the
+// commands with no replication under them.
+package servertest
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+	"dynonode/internal/record"
+)
+
+// Cluster is a server.Cluster in memory. It keeps only what the deltas carry,
+// as a replica would, and ignores levels.
+type Cluster struct {
+	clock *record.Clock
+
+	mu  sync.Mutex
+	dbs [record.Databases]map[string]record.Record
+}
+
+// NewCluster returns an empty Cluster.
+func NewCluster() *Cluster {
+	c := &Cluster{clock: record.NewClock(time.Now, 1)}
+	for db := range c.dbs {
+		c.dbs[db] = map[string]record.Record{}
+	}
+	return c
+}
+
+// Do runs the requests one after another.
+func (c *Cluster) Do(reqs []*coordinator.Request) {
+	for _, req := range reqs {
+		c.Local(req)
+	}
+}
+
+// Local runs one request.
+func (c *Cluster) Local(req *coordinator.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call := command.Call{
+		Args: req.Args, Now: c.now(), Stamp: c.clock.Next(), Writer: 1, RESP3: req.RESP3, Reply: req.Reply,
+	}
+	db, entries := c.dbs[req.DB], map[string]*command.Entry{}
+	for _, key := range req.Spec.AppendKeys(nil, req.DB, req.Args) {
+		name := string(key.Name)
+		entries[name] = cmp.Or(entries[name], new(command.Entry))
+		if req.Spec.KindOf(req.Args) != command.Put {
+			entries[name].Record = db[name]
+		}
+		call.Entries = append(call.Entries, entries[name])
+	}
+	req.Spec.Run(&call)
+	req.Reply = call.Reply
+	for name, entry := range entries {
+		if !entry.Delta.IsZero() {
+			db[name] = record.Merge(db[name], entry.Delta.Clone())
+		}
+	}
+}
+
+func (c *Cluster) now() int64 { return c.clock.Wall().UnixMilli() }
+
+// Scan is LocalScan.
+func (c *Cluster) Scan(_ coordinator.Level, db uint8, cursor uint64, count int) ([]coordinator.Listed, uint64, error) {
+	return c.LocalScan(db, cursor, count)
+}
+
+// LocalScan lists keys in the order of their positions.
+func (c *Cluster) LocalScan(db uint8, cursor uint64, count int) ([]coordinator.Listed, uint64, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var found []coordinator.Listed
+	for name, r := range c.dbs[db] {
+		if key := record.NewKey(db, []byte(name)); cursorOf(key) >= cursor && r.Exists(c.now()) {
+			found = append(found, coordinator.Listed{Key: key, Type: command.TypeOf(r)})
+		}
+	}
+	slices.SortFunc(found, func(a, b coordinator.Listed) int { return a.Key.Compare(b.Key) })
+	if len(found) <= count {
+		return found, 0, nil
+	}
+	return found[:count], cursorOf(found[count].Key), nil
+}
+
+func cursorOf(key record.Key) uint64 { return uint64(key.Pos) >> (64 - 53) }
+
+// Census is LocalCensus.
+func (c *Cluster) Census(coordinator.Level) ([record.Databases]coordinator.Census, error) {
+	return c.LocalCensus(), nil
+}
+
+// LocalCensus counts the keys that a client can see.
+func (c *Cluster) LocalCensus() (census [record.Databases]coordinator.Census) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for db, records := range c.dbs {
+		for _, r := range records {
+			if !r.Exists(c.now()) {
+				continue
+			}
+			census[db].Keys++
+			if r.Expiry.At != 0 {
+				census[db].Expiring++
+			}
+		}
+	}
+	return census
+}
+
+// Flush empties dbs.
+func (c *Cluster) Flush(_ coordinator.Level, dbs record.DBSet) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for db, records := range c.dbs {
+		if dbs.Has(uint8(db)) {
+			clear(records)
+		}
+	}
+	return nil
+}
+
+// Replicas names the only node.
+func (c *Cluster) Replicas([]byte) []string { return []string{"memory"} }

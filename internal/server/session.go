@@ -1,0 +1,159 @@
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"math"
+	"strconv"
+
+	"dynonode/internal/command"
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+const (
+	// redisVersion is the Redis that clients should take the server for.
+	redisVersion = "7.0.15"
+	defaultUser  = "default"
+)
+
+func (c *conn) ping(args [][]byte) {
+	switch len(args) {
+	case 1:
+		c.replyStatus("PONG")
+	case 2:
+		c.echo(args)
+	default:
+		c.wrongArity("ping")
+	}
+}
+
+func (c *conn) echo(args [][]byte) { c.replyBulk(args[1]) }
+
+func (c *conn) time([][]byte) {
+	now := c.server.cfg.Now()
+	c.replyStrings(strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond()/1000))
+}
+
+func (c *conn) selectDB(args [][]byte) {
+	switch db, ok := c.integer(args[1]); {
+	case !ok:
+	case db < math.MinInt32 || db > math.MaxInt32:
+		c.fail("ERR value is out of range, value must between -2147483648 and 2147483647")
+	case db < 0 || db >= record.Databases:
+		c.fail("ERR DB index is out of range")
+	default:
+		c.db = uint8(db)
+		c.replyOK()
+	}
+}
+
+func (c *conn) quit([][]byte) {
+	c.replyOK()
+	c.closing, c.lingerFor = true, shortLinger
+}
+
+func (c *conn) reset([][]byte) {
+	c.session = session{
+		loggedIn: c.server.cfg.Password == "",
+		libName:  c.libName, libVersion: c.libVersion, lastCommand: c.lastCommand,
+	}
+	c.replyStatus("RESET")
+}
+
+func (c *conn) auth(args [][]byte) {
+	user := []byte(defaultUser)
+	switch {
+	case len(args) > 3:
+		c.fail(command.SyntaxError)
+		return
+	case len(args) == 3:
+		user = args[1]
+	case c.server.cfg.Password == "":
+		c.fail("ERR AUTH <password> called without any password configured for the default user. " +
+			"Are you sure your configuration is correct?")
+		return
+	}
+	if c.logIn(user, args[len(args)-1]) {
+		c.replyOK()
+	}
+}
+
+// logIn compares hashes, so that its time tells nothing of the password or of
+// its length. It answers only if it fails.
+func (c *conn) logIn(user, password []byte) bool {
+	given := sha256.Sum256(password)
+	matches := subtle.ConstantTimeCompare(given[:], c.server.password[:]) == 1 || c.server.cfg.Password == ""
+	if !matches || string(user) != defaultUser {
+		c.failAs(notLoggedIn, "WRONGPASS invalid username-password pair or user is disabled.")
+		return false
+	}
+	c.loggedIn = true
+	return true
+}
+
+func (c *conn) hello(args [][]byte) {
+	version := c.protocol()
+	if len(args) > 1 {
+		var ok bool
+		if version, ok = resp.ParseInt(args[1]); !ok {
+			c.fail("ERR Protocol version is not an integer or out of range")
+			return
+		}
+		if version != 2 && version != 3 {
+			c.fail("NOPROTO unsupported protocol version")
+			return
+		}
+	}
+	if !c.helloOptions(args[min(2, len(args)):]) {
+		return
+	}
+	c.resp3 = version == 3
+	c.replyMap(7)
+	c.replyField("server", "redis")
+	c.replyField("version", redisVersion)
+	c.replyIntField("proto", version)
+	c.replyIntField("id", c.id)
+	c.replyField("mode", "standalone")
+	c.replyField("role", "master")
+	c.replyString("modules")
+	c.replyArray(0)
+}
+
+// helloOptions logs in and names the connection. It answers only if it fails.
+func (c *conn) helloOptions(options [][]byte) bool {
+	var credentials [][]byte
+	name := c.name
+	for len(options) > 0 {
+		switch {
+		case resp.Is(options[0], "auth") && len(options) >= 3:
+			credentials, options = options[1:3], options[3:]
+		case resp.Is(options[0], "setname") && len(options) >= 2:
+			if !c.checkLabel("Client names", options[1]) {
+				return false
+			}
+			name, options = string(options[1]), options[2:]
+		default:
+			c.fail("ERR Syntax error in HELLO option '" + resp.Excerpt(options[0], quoted) + "'")
+			return false
+		}
+	}
+	if credentials != nil && !c.logIn(credentials[0], credentials[1]) {
+		return false
+	}
+	if !c.loggedIn {
+		c.failAs(notLoggedIn, "NOAUTH HELLO must be called with the client already authenticated, "+
+			"otherwise the HELLO AUTH <user> <pass> option can be used to authenticate the client "+
+			"and select the RESP protocol version at the same time")
+		return false
+	}
+	c.name = name
+	return true
+}
+
+func (s *session) protocol() int64 {
+	if s.resp3 {
+		return 3
+	}
+	return 2
+}
