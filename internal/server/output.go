@@ -30,7 +30,7 @@ type output struct {
 func (c *conn) emit(reply []byte) {
 	if len(reply) >= directBytes {
 		c.flush()
-		c.write(reply)
+		c.send(reply)
 		return
 	}
 	if c.out.buf = append(c.out.buf, reply...); len(c.out.buf) >= flushBytes {
@@ -39,11 +39,11 @@ func (c *conn) emit(reply []byte) {
 }
 
 func (c *conn) flush() {
-	c.write(c.out.buf)
+	c.send(c.out.buf)
 	c.out.buf = c.out.buf[:0]
 }
 
-func (c *conn) write(b []byte) {
+func (c *conn) send(b []byte) {
 	if len(b) == 0 || c.out.broken {
 		return
 	}
