@@ -112,13 +112,17 @@ func (c *Call) increment(by int64) {
 		}
 		return
 	}
-	total := c.ownTotal(e)
+	change := &struct { // one allocation for both
+		totals [1]record.Total
+		sum    digits
+	}{totals: [1]record.Total{c.ownTotal(e)}}
+	total := &change.totals[0]
 	if sum, ok := addText(total.Sum, by); ok {
-		total.Sum = strconv.AppendInt(nil, sum, 10)
+		total.Sum = strconv.AppendInt(change.sum[:0], sum, 10)
 	} else {
 		total.Sum = addDecimal(total.Sum, new(big.Int).Mul(big.NewInt(by), decimalOne))
 	}
-	e.apply(record.Record{Totals: []record.Total{total}})
+	e.apply(record.Record{Totals: change.totals[:]})
 	c.replyInt(result)
 }
 

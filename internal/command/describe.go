@@ -61,7 +61,7 @@ func (s *Spec) Categories() []string {
 	return namesIf([]named{
 		{"@keyspace", s.Group == "generic" || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.writes()},
 		{"@string", s.Group == "string"}, {"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)},
-		{"@connection", s.Group == "connection"},
+		{"@connection", s.Group == "connection" && len(s.Subcommands) == 0},
 	})
 }
 

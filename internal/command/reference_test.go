@@ -1,0 +1,73 @@
+package command
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the reference page")
+
+const referencePath = "../../docs/commands.md"
+
+const referenceIntro = `# Commands
+
+<!-- Made from the command table by "go generate ./internal/command". Do not edit. -->
+
+dynonode answers as Redis 7.0 does, in RESP2 and RESP3, except where a row below says otherwise. A command
+that is not listed gets an error reply, and the connection stays open.
+
+| Kind | Meaning |
+|---|---|
+| read | Runs at the read level. |
+| put | A write whose reply and effect do not depend on the stored value. Runs at the write level. |
+| update | Any other write. Runs once, on one of the key's replicas, at the write level. |
+| keyspace | About a whole database. Waits for the connection's earlier commands. Key prefixes do not set its level. |
+| connection | Answered by the node that the client is connected to. |
+
+A command marked "per key" is split into one request for each key, so its keys may lie on any nodes. It is
+atomic for each key, not across keys. If one request fails, the reply is that error. If some of a write's
+requests fail and others may have taken effect, the reply is ` + "`-UNCERTAIN`" + `.
+
+A pipeline's replies keep their order, and so do its commands on any one key. Commands on different keys may
+take effect in another order.
+`
+
+var groupTitles = map[string]string{
+	"string": "Strings and counters", "generic": "Keys", "server": "Server", "connection": "Connection",
+	"transactions": "Transactions", "cluster": "Cluster",
+}
+
+func reference() string {
+	var page strings.Builder
+	page.WriteString(referenceIntro)
+	group := ""
+	for s := range Rows() {
+		if s.Group != group {
+			group = s.Group
+			fmt.Fprintf(&page, "\n## %s\n\n| Command | Kind | What it does | Difference from Redis |\n|---|---|---|---|\n", groupTitles[group])
+		}
+		if len(s.Subcommands) > 0 && !s.ArityOK(1) {
+			continue
+		}
+		kind := s.Kind.String()
+		if s.Split.Combine != 0 {
+			kind += ", per key"
+		}
+		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", strings.ReplaceAll(s.Usage(), "|", `\|`), kind, s.Summary, s.Note)
+	}
+	return page.String()
+}
+
+func TestReferenceIsCurrent(t *testing.T) {
+	if *update {
+		if err := os.WriteFile(referencePath, []byte(reference()), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if page, err := os.ReadFile(referencePath); err != nil || string(page) != reference() {
+		t.Errorf("docs/commands.md is out of date (%v): run go generate ./internal/command", err)
+	}
+}

@@ -1,0 +1,130 @@
+package server
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"dynonode/coordinator"
+	"dynonode/internal/command"
+)
+
+func TestEveryCommandHasOneHandler(t *testing.T) {
+	served := 0
+	for spec := range command.Rows() {
+		needsOne := !spec.HasKeys() && (len(spec.Subcommands) == 0 || spec.ArityOK(1))
+		if _, has := handlers[spec.Name]; has != needsOne {
+			t.Errorf("%s: has a handler: %t", spec.Name, has)
+		} else if has {
+			served++
+		}
+	}
+	if served != len(handlers) {
+		t.Errorf("%d handlers are not in the table", len(handlers)-served)
+	}
+}
+
+func TestPipelineIsOneBatch(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		h.dial().ask("SET a 1; PING; SELECT 1; GET a; NOSUCH; SELECT 0; MGET a b; GET noquorum; INCR a; ECHO end",
+			"+OK", "+PONG", "+OK", "$-1", "-ERR unknown", "+OK", "*2", "$1", "1", "$-1", "-NOQUORUM too few", ":2", "$3", "end")
+		h.expectBatches(6)
+	})
+}
+
+func TestKeyspaceCommandsWaitForEarlierOnes(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		c := h.dial()
+		c.ask("SET a 1; SET b 2; DBSIZE; DEL a; KEYS *; SET c 3; FLUSHDB; GET c",
+			"+OK", "+OK", ":2", ":1", "*1", "$1", "b", "+OK", "+OK", "$-1")
+		h.expectBatches(2, 1, 1, 1)
+		c.ask("DYNO.CONSISTENCY WRITE DC_EACH_SAFE_QUORUM; FLUSHALL", "+OK", "-NOQUORUM too few")
+	})
+}
+
+func TestBatchesAreBounded(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		c := h.dial()
+		c.warm()
+		c.ask(strings.Repeat("SET a 1;", 600), slices.Repeat([]string{"+OK"}, 600)...)
+		h.expectBatches(512, 88)
+		c.ask(strings.Repeat("GET b;", 100), slices.Repeat([]string{"$-1"}, 100)...)
+		h.expectBatches(64, 36)
+		c.ask("MGET"+strings.Repeat(" b", 130), append([]string{"*130"}, slices.Repeat([]string{"$-1"}, 130)...)...)
+		h.expectBatches(64, 64, 2)
+	})
+}
+
+func TestSplitCommandsThatFail(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		c := h.dial()
+		c.warm()
+		c.ask("MGET a noquorum b; EXISTS noquorum a; LCS a noquorum; DEL noquorum noquorum", slices.Repeat([]string{"-NOQUORUM too few"}, 4)...)
+		c.ask("MSET a 1 noquorum 2; DEL noquorum uncertain; DEL uncertain a", "-UNCERTAIN some keys", "-UNCERTAIN some keys", "-UNCERTAIN no answer")
+		c.ask("MGET"+strings.Repeat(" a", 100)+" noquorum; PING", "-NOQUORUM", "+PONG")
+
+		h.cluster.seen()
+		c.ask("DEL noquorum"+strings.Repeat(" a", 2000)+"; PING", "-UNCERTAIN", "+PONG")
+		h.expectBatches(512)
+	})
+}
+
+func TestLongArrayThatFailsMidwayStaysWellFormed(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		c := h.dial()
+		c.ask("SETRANGE big 99999 x", ":100000")
+		c.ask("MGET"+strings.Repeat(" big", 64)+" noquorum"+strings.Repeat(" a", 100)+"; PING", "*165")
+		c.expect(slices.Repeat([]string{"$100000", "\x00"}, 64)...)
+		c.expect(slices.Repeat([]string{"-NOQUORUM"}, 101)...)
+		c.expect("+PONG")
+	})
+}
+
+func TestLevels(t *testing.T) {
+	const one, quorum, safe, each = coordinator.One, coordinator.Quorum, coordinator.SafeQuorum, coordinator.EachSafeQuorum
+	cfg := Config{ReadLevel: one, Prefixes: []PrefixLevels{{Prefix: "l", Read: safe, Write: safe}, {Prefix: "lock:", Write: each}}}
+	withServer(t, cfg, func(h *harness) {
+		c := h.dial()
+		for _, step := range []struct {
+			commands string
+			want     []coordinator.Level
+		}{
+			{"EXISTS a; DEL a", []coordinator.Level{one, quorum}},
+			{"EXISTS lock:1 a; DEL lock:1 log", []coordinator.Level{safe, one, each, safe}},
+			{"MSETNX a 1 lock:1 2", []coordinator.Level{each}},
+			{"DYNO.CONSISTENCY write dc_one; EXISTS lock:1; DEL lock:1", []coordinator.Level{safe, one}},
+			{"DYNO.CONSISTENCY READ DC_QUORUM WRITE nonsense; EXISTS a", []coordinator.Level{one}},
+			{"RESET; DEL lock:1", []coordinator.Level{each}},
+		} {
+			c.ask(step.commands, make([]string, strings.Count(step.commands, ";")+1)...)
+			if _, got := h.cluster.seen(); !slices.Equal(got, step.want) {
+				h.Errorf("%s: at %v, want %v", step.commands, got, step.want)
+			}
+		}
+	})
+}
+
+func TestLocalReadsBypassTheCluster(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		c := h.dial()
+		c.ask("SET a 1; DYNO.LOCAL MGET a noquorum; DYNO.LOCAL EXISTS a a; DYNO.LOCAL DBSIZE; DYNO.LOCAL SCAN 0; GET noquorum",
+			"+OK", "*2", "$1", "1", "$-1", ":2", ":1", "*2", "$1", "0", "*1", "$1", "a", "-NOQUORUM")
+		c.ask("DYNO.LOCAL DEL a; DYNO.LOCAL FLUSHALL; DYNO.LOCAL GET; DYNO.LOCAL NOSUCH",
+			"-ERR DYNO.LOCAL runs reads only", "-ERR DYNO.LOCAL runs reads only", "-ERR wrong number", "-ERR unknown")
+		h.expectBatches(1, 1)
+	})
+}
+
+func TestTransactionIsRefusedWhole(t *testing.T) {
+	withServer(t, Config{}, func(h *harness) {
+		h.dial().ask("MULTI; SET a 1; PING; FLUSHALL; EXEC; EXISTS a",
+			"-ERR MULTI is not supported", "-ERR not run", "+PONG", "-ERR not run", "-EXECABORT", ":0")
+	})
+}
+
+func TestGlobDoesNotBacktrackWithoutEnd(t *testing.T) {
+	pattern, name := strings.Repeat("a*", 100)+"b", strings.Repeat("a", 1000)
+	if matchGlob([]byte(pattern), []byte(name)) || !matchGlob([]byte(pattern), []byte(name+"b")) {
+		t.Error("wrong answer")
+	}
+}
