@@ -62,6 +62,27 @@ type SlotSet [Slots / 64]uint64
 // Add puts slot in the set.
 func (s *SlotSet) Add(slot Slot) { s[slot/64] |= 1 << (slot % 64) }
 
+// AddTo puts slot in the set under key, which it makes if there is none.
+func AddTo[K comparable](sets map[K]*SlotSet, key K, slot Slot) {
+	if sets[key] == nil {
+		sets[key] = new(SlotSet)
+	}
+	sets[key].Add(slot)
+}
+
+// Remove takes slot out of the set.
+func (s *SlotSet) Remove(slot Slot) { s[slot/64] &^= 1 << (slot % 64) }
+
+// Contains reports whether the set has every slot of other.
+func (s *SlotSet) Contains(other *SlotSet) bool {
+	for i := range s {
+		if other[i]&^s[i] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Has reports whether slot is in the set.
 func (s *SlotSet) Has(slot Slot) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
 

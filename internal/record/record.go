@@ -83,6 +83,9 @@ func (r Record) HasValue() bool {
 	return slices.ContainsFunc(r.Totals, func(t Total) bool { return t.Base.IsZero() })
 }
 
+// Grows reports whether r, as a change, brings data and does not just remove some.
+func (r Record) Grows() bool { return !r.Base().IsZero() || len(r.Totals) > 0 }
+
 // Expired reports whether r's time has passed at now, in Unix milliseconds.
 func (r Record) Expired(now int64) bool { return r.Expiry.At != 0 && now > r.Expiry.At }
 

@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"dynonode/internal/record"
+)
+
+// damage stands in for a record that failed its checksum. Until it is mended
+// the replica has no say about the key: it may have acknowledged what it lost.
+type damage struct {
+	pos     record.Position
+	highest uint64 // no lost stamp is above this time
+}
+
+// badRow is a damaged row that the next checkpoint deletes.
+type badRow struct {
+	key   []byte
+	shelf shelf
+}
+
+// damageAt returns the damage at pos, or nil. st may be nil.
+func (st *slotState) damageAt(pos record.Position) *damage {
+	if st != nil {
+		for i := range st.damage {
+			if st.damage[i].pos == pos {
+				return &st.damage[i]
+			}
+		}
+	}
+	return nil
+}
+
+// overwrite forgets the damage at pos if a head at stamp kills all that was lost.
+func (st *slotState) overwrite(pos record.Position, stamp record.Stamp) {
+	if d := st.damageAt(pos); d != nil && stamp.Time > d.highest {
+		st.mend(pos)
+	}
+}
+
+func (st *slotState) mend(pos record.Position) {
+	st.damage = slices.DeleteFunc(st.damage, func(d damage) bool { return d.pos == pos })
+}
+
+// quarantine takes a damaged row out of its slot. It needs no log record: until
+// a checkpoint has deleted the row, a restart finds it again.
+func (r *Reader) quarantine(w row, shelf shelf) {
+	s := r.s
+	same := func(bad badRow) bool { return bad.shelf == shelf && bytes.Equal(bad.key, w.key) }
+	if slices.ContainsFunc(s.badRows, same) || s.frozen != nil && slices.ContainsFunc(s.frozen.badRows, same) {
+		return
+	}
+	s.badRows = append(s.badRows, badRow{bytes.Clone(w.key), shelf})
+	pos := w.position()
+	st := s.changeSlot(pos.Slot())
+	if st.damageAt(pos) == nil {
+		st.damage = append(st.damage, damage{pos, st.highest})
+	}
+	r.recount(pos)
+	s.metrics.damaged.Inc()
+	s.cfg.Logger.Error("a stored value is damaged, and will be mended from a replica",
+		"file", s.base.path, "slot", pos.Slot(), "db", pos.DB())
+	signal(s.damaged)
+}
+
+// recount rebuilds the digest and counts of the slot at pos from its records.
+func (r *Reader) recount(pos record.Position) {
+	slot := pos.Slot()
+	var digest record.Digest
+	var counts [record.Databases]Count
+	r.walk(SlotSpan(slot), dead, math.MaxInt, func(f *Found) bool {
+		digest = digest.Add(f.Digest())
+		counts[f.Key.Pos.DB()].add(countOf(f.Record), 1)
+		return true
+	})
+	st := r.s.slot(slot)
+	for i := range st.dbs {
+		d := &st.dbs[i]
+		digest = digest.Add(record.FlushDigest(record.PositionAt(slot, d.db, 0), d.flush))
+		r.s.census[d.db].add(d.count, -1)
+		r.s.census[d.db].add(counts[d.db], 1)
+		d.count = counts[d.db]
+	}
+	st.digest = digest
+}
+
+// DamageFound signals that Damage has something new.
+func (s *Store) DamageFound() <-chan struct{} { return s.damaged }
+
+// Damage returns the positions of the records that have been lost.
+func (s *Store) Damage() (lost []record.Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, st := range s.slots {
+		if st != nil {
+			for _, d := range st.damage {
+				lost = append(lost, d.pos)
+			}
+		}
+	}
+	return lost
+}
+
+// Mended declares that the record at pos has been fetched from enough replicas.
+func (s *Store) Mended(pos record.Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changeSlot(pos.Slot()).mend(pos)
+}

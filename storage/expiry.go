@@ -1,0 +1,79 @@
+package storage
+
+import (
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+// Due returns the slots that may hold a key that expired before now, each with
+// the earliest time at which one can have. Times are in Unix milliseconds.
+func (s *Store) Due(now int64) map[ring.Slot]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due := map[ring.Slot]int64{}
+	for slot, st := range s.slots {
+		if st.due(now) {
+			due[ring.Slot(slot)] = st.firstExpiry
+		}
+	}
+	return due
+}
+
+func (st *slotState) due(now int64) bool {
+	return st != nil && st.firstExpiry != 0 && st.firstExpiry < now
+}
+
+// Expired calls found for each key of slot that had expired at now, until it
+// returns false. A complete scan also learns when the slot is next due. Only one
+// goroutine may use Expired.
+func (s *Store) Expired(slot ring.Slot, now int64, found func(record.Key) bool) error {
+	s.mu.Lock()
+	st := s.slot(slot)
+	st.rescan = 0
+	s.mu.Unlock()
+
+	complete := true
+	err := s.ScanValues(SlotSpan(slot), func(f *Found) bool {
+		st.rescan = earlier(st.rescan, f.Record.Expiry.At)
+		if f.Record.Expired(now) && !found(f.Key.Clone()) {
+			complete = false
+		}
+		return complete
+	})
+	if err == nil && complete {
+		s.mu.Lock()
+		st.firstExpiry = st.rescan
+		s.mu.Unlock()
+	}
+	return err
+}
+
+// CountSlots counts the keys of slots that exist at now. It reads keys only in
+// the slots where some may have expired.
+func (s *Store) CountSlots(slots *ring.SlotSet, now int64) (census [record.Databases]Count, err error) {
+	var due []ring.Slot
+	s.mu.Lock()
+	for slot := range slots.All() {
+		if st := s.slots[slot]; st.due(now) {
+			due = append(due, slot)
+		} else if st != nil {
+			for _, d := range st.dbs {
+				census[d.db].add(d.count, 1)
+			}
+		}
+	}
+	s.mu.Unlock()
+
+	for _, slot := range due {
+		err := s.ScanValues(SlotSpan(slot), func(f *Found) bool {
+			if !f.Record.Expired(now) {
+				census[f.Key.Pos.DB()].add(countOf(f.Record), 1)
+			}
+			return true
+		})
+		if err != nil {
+			return census, err
+		}
+	}
+	return census, nil
+}

@@ -1,0 +1,286 @@
+package storage
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"dynonode/internal/frame"
+)
+
+const (
+	// maxPending is how far appends may run ahead of the disk before they wait.
+	maxPending = 32 << 20
+	// maxSpare is the largest buffer that is kept for reuse.
+	maxSpare = 4 << 20
+	// stuckAfter is how long one write may take before appends are refused, so
+	// that the other replicas take over from a disk that hangs.
+	stuckAfter = 2 * time.Second
+)
+
+var errStuck = errors.New("the disk does not answer")
+
+// Seq numbers the records of the log, from 1, since the store was opened.
+type Seq uint64
+
+type waiter struct {
+	seq  Seq
+	done func(error)
+}
+
+type rotation struct {
+	segment uint64
+	err     error
+}
+
+// log is the group-committing writer. Appends gather in memory, and one
+// goroutine writes and syncs all that has gathered, again and again.
+//
+// Once a write or sync has failed, nobody knows what the file holds. The log
+// then refuses appends until a checkpoint has made them durable another way.
+type log struct {
+	cfg     Config
+	metrics *metrics
+	size    atomic.Int64 // of the present segment
+
+	wake      chan struct{}
+	rotations chan chan rotation
+	stop      chan struct{}
+	stopped   chan struct{}
+
+	// These belong to the writing goroutine.
+	segment *segment
+	spare   []byte
+	ready   []waiter
+
+	mu       sync.Mutex
+	pending  []byte    // room for a mark, then records
+	writing  time.Time // when the write in progress began, or zero
+	mustSync bool      // a pending record needs a sync even with a SyncInterval
+	appended Seq
+	durable  Seq
+	waiters  []waiter
+	err      error
+}
+
+func startLog(cfg Config, previous logEnd, metrics *metrics) (*log, error) {
+	seg, err := createSegment(cfg.LogDir, previous)
+	if err != nil {
+		return nil, err
+	}
+	l := &log{
+		cfg: cfg, metrics: metrics, segment: seg,
+		wake: make(chan struct{}, 1), rotations: make(chan chan rotation),
+		stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	go l.run()
+	return l, nil
+}
+
+func (l *log) append(kind byte, body []byte, mustSync bool) (Seq, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.troubleLocked(); err != nil {
+		return 0, err
+	}
+	if len(l.pending) == 0 {
+		l.pending = append(l.pending, make([]byte, markSize)...)
+		signal(l.wake)
+	}
+	start := len(l.pending)
+	l.pending = append(append(frame.Begin(l.pending), kind), body...)
+	frame.End(l.pending, start)
+	l.mustSync = l.mustSync || mustSync
+	l.appended++
+	return l.appended, nil
+}
+
+// awaitRoom waits while too much is pending.
+func (l *log) awaitRoom(deadline time.Time) error {
+	l.mu.Lock()
+	crowded, seq := len(l.pending) > maxPending, l.appended
+	l.mu.Unlock()
+	if crowded {
+		return l.await(seq, deadline)
+	}
+	return nil
+}
+
+func (l *log) whenDurable(seq Seq, done func(error)) {
+	l.mu.Lock()
+	durable, err := seq <= l.durable, l.err
+	if !durable && err == nil {
+		l.waiters = append(l.waiters, waiter{seq, done})
+	}
+	l.mu.Unlock()
+	if durable {
+		done(nil)
+	} else if err != nil {
+		done(err)
+	}
+}
+
+func (l *log) await(seq Seq, deadline time.Time) error {
+	result := make(chan error, 1)
+	l.whenDurable(seq, func(err error) { result <- err })
+	if len(result) > 0 {
+		return <-result
+	}
+	select {
+	case err := <-result:
+		return err
+	case <-time.After(time.Until(deadline)):
+		return ErrBusy
+	}
+}
+
+func (l *log) segmentBytes() int64 { return l.size.Load() }
+
+func (l *log) failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+// trouble is failure, or a write that the disk has sat on for too long.
+func (l *log) trouble() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.troubleLocked()
+}
+
+func (l *log) troubleLocked() error {
+	if l.err == nil && !l.writing.IsZero() && time.Since(l.writing) > stuckAfter {
+		return errStuck
+	}
+	return l.err
+}
+
+// fail refuses appends from now on, and fails all who wait.
+func (l *log) fail(err error) {
+	l.mu.Lock()
+	waiters, first := l.waiters, l.err == nil
+	l.waiters, l.pending, l.writing = nil, nil, time.Time{}
+	if first {
+		l.err = err
+	}
+	l.mu.Unlock()
+	if first && !errors.Is(err, errClosed) {
+		l.cfg.Logger.Error("the disk has failed: this node stores nothing until it works again", "err", err)
+	}
+	for _, w := range waiters {
+		w.done(err)
+	}
+}
+
+// resume ends the failure, after a checkpoint of all that was appended.
+func (l *log) resume() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err, l.durable = nil, l.appended
+	l.cfg.Logger.Info("the disk works again")
+}
+
+// rotate starts a new segment and returns its number.
+func (l *log) rotate() (uint64, error) {
+	result := make(chan rotation, 1)
+	l.rotations <- result
+	r := <-result
+	return r.segment, r.err
+}
+
+func (l *log) close() {
+	close(l.stop)
+	<-l.stopped
+	l.fail(errClosed)
+	l.segment.file.Close()
+}
+
+func (l *log) run() {
+	defer close(l.stopped)
+	var tick <-chan time.Time
+	if l.cfg.SyncInterval > 0 {
+		tick = time.Tick(l.cfg.SyncInterval)
+	}
+	for {
+		select {
+		case <-l.wake:
+			l.commit(tick == nil)
+		case <-tick:
+			l.commit(true)
+		case result := <-l.rotations:
+			l.commit(true)
+			err := l.nextSegment()
+			result <- rotation{l.segment.number, err}
+		case <-l.stop:
+			l.commit(true)
+			return
+		}
+	}
+}
+
+// commit writes what is pending and tells those who waited for it.
+func (l *log) commit(sync bool) {
+	l.mu.Lock()
+	group, upTo, failed := l.pending, l.appended, l.err != nil
+	sync = sync || l.mustSync
+	l.pending, l.spare, l.mustSync = l.spare[:0], nil, false
+	if !failed {
+		l.writing = time.Now()
+	}
+	l.mu.Unlock()
+	if failed {
+		return
+	}
+	if err := l.write(group, sync); err != nil {
+		l.fail(err)
+		return
+	}
+	if cap(group) <= maxSpare {
+		l.spare = group
+	}
+
+	l.mu.Lock()
+	l.durable, l.writing = max(l.durable, upTo), time.Time{}
+	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
+		if w.seq <= upTo {
+			l.ready = append(l.ready, w)
+		}
+		return w.seq <= upTo
+	})
+	l.mu.Unlock()
+	for _, w := range l.ready {
+		w.done(nil)
+	}
+	clear(l.ready)
+	l.ready = l.ready[:0]
+}
+
+func (l *log) write(group []byte, sync bool) error {
+	if len(group) > 0 {
+		if err := l.segment.writeGroup(group); err != nil {
+			return err
+		}
+		l.size.Store(l.segment.written)
+	}
+	if !sync || l.segment.synced == l.segment.written {
+		return nil
+	}
+	start := time.Now()
+	err := l.segment.sync()
+	l.metrics.syncs.Observe(time.Since(start).Seconds())
+	return err
+}
+
+func (l *log) nextSegment() error {
+	next, err := createSegment(l.cfg.LogDir, l.segment.logEnd)
+	if err != nil {
+		return err
+	}
+	l.segment.file.Close()
+	l.segment = next
+	l.size.Store(next.written)
+	return nil
+}

@@ -1,0 +1,52 @@
+package storage
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	factory            promauto.Factory
+	syncs, checkpoints prometheus.Histogram
+	damaged            prometheus.Counter
+}
+
+func newMetrics(registry prometheus.Registerer) *metrics {
+	f := promauto.With(registry)
+	return &metrics{
+		factory: f,
+		syncs: f.NewHistogram(prometheus.HistogramOpts{
+			Name: "dynonode_log_sync_seconds", Help: "Time taken by each sync of the log.",
+			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 9),
+		}),
+		checkpoints: f.NewHistogram(prometheus.HistogramOpts{
+			Name: "dynonode_checkpoint_seconds", Help: "Time taken to fold the memory table into the data file.",
+			Buckets: prometheus.ExponentialBuckets(0.01, 3, 8),
+		}),
+		damaged: f.NewCounter(prometheus.CounterOpts{
+			Name: "dynonode_damaged_records_total", Help: "Stored records that failed their checksum.",
+		}),
+	}
+}
+
+// observe adds the gauges that read an open store.
+func (m *metrics) observe(s *Store) {
+	gauge := func(name, help string, value func() float64) {
+		m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value)
+	}
+	gauge("dynonode_keys", "Keys that this node holds a value for.", func() (keys float64) {
+		for _, count := range s.Census() {
+			keys += float64(count.Keys)
+		}
+		return keys
+	})
+	gauge("dynonode_disk_used_bytes", "Bytes in use in the data file and the log.", func() float64 {
+		return float64(s.usedBytes())
+	})
+	gauge("dynonode_storage_writable", "1 unless the disk has failed or the quota is reached.", func() float64 {
+		if s.Err() != nil || s.Full() {
+			return 0
+		}
+		return 1
+	})
+}

@@ -1,0 +1,152 @@
+package storage
+
+import (
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+// Reader sees the store at one instant. It is valid inside Store.Read only.
+type Reader struct {
+	s    *Store
+	view view
+	seq  Seq // the latest log record that anything read depends on
+}
+
+// Found is a key's record. It may borrow memory from the data file: use Keep to
+// hold on to it after the Reader has ended.
+type Found struct {
+	Key    record.Key
+	Record record.Record
+	// Damaged means that the replica has lost this key's record. All it knows is
+	// a bound on the stamps, which Highest gives.
+	Damaged bool
+
+	digest   record.Digest // zero until it is needed
+	highest  uint64
+	shelf    shelf
+	active   *entry
+	borrowed bool
+}
+
+// Digest returns the digest of the record.
+func (f *Found) Digest() record.Digest {
+	if f.digest == (record.Digest{}) {
+		f.digest = f.Record.Digest(f.Key)
+	}
+	return f.digest
+}
+
+// Highest returns a time that no stamp of the key is above.
+func (f *Found) Highest() uint64 { return max(f.highest, f.Record.Highest().Time) }
+
+// Keep returns the record in memory that outlives the Reader.
+func (f *Found) Keep() record.Record {
+	if f.borrowed {
+		return f.Record.Clone()
+	}
+	return f.Record
+}
+
+// Read calls read, which must be quick, with the store locked. A crash can undo
+// what it saw until the returned Seq is durable.
+func (s *Store) Read(read func(*Reader)) (seq Seq, err error) {
+	err = s.locked(func(r *Reader) error {
+		read(r)
+		seq = r.seq
+		return nil
+	})
+	return seq, err
+}
+
+// Get returns the record of key. A flush shows as the tombstone that it stands
+// for, so that callers need not know about flushes.
+func (r *Reader) Get(key record.Key) Found {
+	found := r.load(key)
+	st := r.s.slots[key.Slot()]
+	if flush := st.flush(key.Pos.DB()); !flush.IsZero() && found.Record.Head.Stamp.IsZero() {
+		found.Record.Head, found.digest = record.Tombstone(flush).Head, record.Digest{}
+		r.seq = max(r.seq, r.s.flushed)
+	}
+	if d := st.damageAt(key.Pos); d != nil {
+		found.Damaged, found.highest = true, d.highest
+	}
+	return found
+}
+
+// Bound returns a time that no stamp of key is above.
+func (r *Reader) Bound(key record.Key) uint64 {
+	found := r.Get(key)
+	return found.Highest()
+}
+
+// Highest returns a time that no stamp in slot is above.
+func (r *Reader) Highest(slot ring.Slot) uint64 {
+	if st := r.s.slots[slot]; st != nil {
+		return st.highest
+	}
+	return 0
+}
+
+// SlotDigest returns the digest of all of slot. It reads no keys.
+func (r *Reader) SlotDigest(slot ring.Slot) record.Digest {
+	if st := r.s.slots[slot]; st != nil {
+		return st.digest
+	}
+	return record.Digest{}
+}
+
+// AppendFlushes appends the flushes in force in slot.
+func (r *Reader) AppendFlushes(dst []record.Delta, slot ring.Slot) []record.Delta {
+	st := r.s.slots[slot]
+	if st == nil {
+		return dst
+	}
+	first := len(dst)
+	for _, d := range st.dbs {
+		switch last := len(dst) - 1; {
+		case d.flush.IsZero():
+		case last >= first && dst[last].Record.Head.Stamp == d.flush:
+			dst[last].Flush |= record.OneDB(d.db)
+		default:
+			dst = append(dst, record.NewFlush(slot, record.OneDB(d.db), d.flush))
+		}
+	}
+	return dst
+}
+
+// load returns the record of key as it is stored.
+func (r *Reader) load(key record.Key) Found {
+	if r.s.slots[key.Slot()] == nil {
+		return Found{Key: key}
+	}
+	if e := r.s.active.get(key); e != nil {
+		found := r.fromEntry(key.Pos, e)
+		found.active = e
+		return found
+	}
+	if e := r.s.frozenTable().get(key); e != nil {
+		return r.fromEntry(key.Pos, e)
+	}
+	w, shelf := r.view.get(key)
+	if shelf == nowhere {
+		return Found{Key: key}
+	}
+	_, rec, ok := w.decode()
+	if !ok {
+		r.quarantine(w, shelf)
+		return Found{Key: key}
+	}
+	return Found{Key: key, Record: rec, shelf: shelf, borrowed: true}
+}
+
+func (r *Reader) fromEntry(pos record.Position, e *entry) Found {
+	r.seq = max(r.seq, e.seq)
+	return Found{Key: record.Key{Pos: pos, Name: e.name}, Record: e.record(), digest: e.digest, shelf: e.shelf}
+}
+
+// Census returns the counts of each database, expired keys included.
+func (s *Store) Census() [record.Databases]Count {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.census
+}

@@ -1,0 +1,146 @@
+package storage
+
+import (
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+// scanChunk is how many positions a scan visits before it lets others have the
+// store. It also keeps bbolt's read transactions short.
+const scanChunk = 256
+
+// Span is the positions from First to Last, both included, within one slot.
+type Span struct{ First, Last record.Position }
+
+// SlotSpan returns all of slot.
+func SlotSpan(slot ring.Slot) Span {
+	return Span{record.PositionAt(slot, 0, 0), DBSpan(slot, record.Databases-1).Last}
+}
+
+// DBSpan returns all of one database in slot.
+func DBSpan(slot ring.Slot, db uint8) Span {
+	return Span{record.PositionAt(slot, db, 0), record.PositionAt(slot, db, 1<<record.HashBits-1)}
+}
+
+// Scan visits the stored records in span, tombstones too, in order of position.
+// When visit returns false, the scan ends after the keys of the same position.
+// What visit is given is valid only during the call, which holds the store's
+// lock. A scan is no snapshot, but it sees every key that is there throughout.
+func (s *Store) Scan(span Span, visit func(*Found) bool) error { return s.scan(span, dead, visit) }
+
+// ScanValues is Scan for the records that have a value.
+func (s *Store) ScanValues(span Span, visit func(*Found) bool) error {
+	return s.scan(span, live, visit)
+}
+
+func (s *Store) scan(span Span, upTo shelf, visit func(*Found) bool) error {
+	for more := true; more; {
+		err := s.locked(func(r *Reader) error {
+			span.First, more = r.walk(span, upTo, scanChunk, visit)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// walk visits up to limit positions of span, on the shelves up to upTo. If more
+// are left, it returns the first of them.
+func (r *Reader) walk(span Span, upTo shelf, limit int, visit func(*Found) bool) (record.Position, bool) {
+	if !r.s.slots[span.First.Slot()].mayHold(span, upTo) {
+		return 0, false
+	}
+	w := walker{r: r, upTo: upTo, visit: visit}
+	for shelf := live; shelf <= upTo; shelf++ {
+		w.rows[shelf] = r.view.from(shelf, span.First)
+	}
+	defer w.quarantine()
+	for pos := span.First; ; pos++ {
+		var found bool
+		if pos, found = w.seek(pos, span.Last); !found {
+			return 0, false
+		}
+		if limit--; limit < 0 {
+			return pos, true
+		}
+		if w.visitAt(pos); w.stopped || pos == span.Last {
+			return 0, false
+		}
+	}
+}
+
+// mayHold spares a walk of a slot that is plainly empty. st may be nil.
+func (st *slotState) mayHold(span Span, upTo shelf) bool {
+	if st == nil {
+		return false
+	}
+	for _, d := range st.dbs {
+		if span.First.DB() <= d.db && d.db <= span.Last.DB() && (upTo == dead || d.count.Keys > 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// walker merges the two memory tables and the shelves.
+type walker struct {
+	r       *Reader
+	upTo    shelf
+	visit   func(*Found) bool
+	rows    [len(shelfBuckets)]row // each shelf's next row
+	bad     []badRow
+	stopped bool
+	current Found
+}
+
+// seek returns the first position in use from pos to last.
+func (w *walker) seek(pos, last record.Position) (next record.Position, found bool) {
+	consider := func(p record.Position, ok bool) {
+		if ok && p <= last && (!found || p < next) {
+			next, found = p, true
+		}
+	}
+	consider(w.r.s.active.seek(pos))
+	consider(w.r.s.frozenTable().seek(pos))
+	for _, row := range w.rows {
+		consider(max(row.position(), pos), row.key != nil) // a damaged key can be out of order
+	}
+	return next, found
+}
+
+func (w *walker) visitAt(pos record.Position) {
+	active, frozen := w.r.s.active, w.r.s.frozenTable()
+	for e := active.at(pos); e != nil; e = e.next {
+		w.emit(w.r.fromEntry(pos, e))
+	}
+	for e := frozen.at(pos); e != nil; e = e.next {
+		if active.get(record.Key{Pos: pos, Name: e.name}) == nil {
+			w.emit(w.r.fromEntry(pos, e))
+		}
+	}
+	for shelf := live; shelf <= w.upTo; shelf++ {
+		for ; w.rows[shelf].key != nil && w.rows[shelf].position() <= pos; w.rows[shelf] = w.r.view.next(shelf) {
+			switch key, rec, ok := w.rows[shelf].decode(); {
+			case !ok:
+				w.bad = append(w.bad, badRow{w.rows[shelf].key, shelf})
+			case active.get(key) == nil && frozen.get(key) == nil:
+				w.emit(Found{Key: key, Record: rec, shelf: shelf, borrowed: true})
+			}
+		}
+	}
+}
+
+func (w *walker) emit(found Found) {
+	if found.shelf != nowhere && found.shelf <= w.upTo {
+		w.current = found
+		w.stopped = !w.visit(&w.current) || w.stopped
+	}
+}
+
+func (w *walker) quarantine() {
+	for _, bad := range w.bad {
+		w.r.quarantine(row{key: bad.key}, bad.shelf)
+	}
+}

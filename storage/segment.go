@@ -1,0 +1,241 @@
+package storage
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"dynonode/internal/disk"
+	"dynonode/internal/frame"
+	"dynonode/internal/wire"
+)
+
+// The log is a run of segments, log-000001 and so on, of framed records:
+//
+//	header  kind, format, salt (8 bytes), synced length of the previous segment
+//	mark    kind, salt (8 bytes), synced length of this segment (8 bytes)
+//	others  kind, body
+//
+// A mark starts every write. It tells a torn tail, which is normal after a
+// crash, from damage: no record below a synced length may be broken. The salt
+// is random, so a mark can be found past a broken record and no value can pass
+// for one.
+const (
+	logFormat     = 1
+	segmentPrefix = "log-"
+	saltSize      = 8
+	markSize      = frame.HeaderSize + 1 + saltSize + 8
+)
+
+func segmentName(number uint64) string { return fmt.Sprintf("%s%06d", segmentPrefix, number) }
+
+// listSegments returns the set of the segments' numbers.
+func listSegments(dir disk.Dir) (map[uint64]bool, error) {
+	names, err := dir.List()
+	numbers := map[uint64]bool{}
+	for _, name := range names {
+		digits, ok := strings.CutPrefix(name, segmentPrefix)
+		if number, err := strconv.ParseUint(digits, 10, 64); ok && err == nil {
+			numbers[number] = true
+		}
+	}
+	return numbers, err
+}
+
+func removeSegmentsBefore(dir disk.Dir, first uint64) error {
+	numbers, err := listSegments(dir)
+	for number := range numbers {
+		if number < first && err == nil {
+			err = dir.Remove(segmentName(number))
+		}
+	}
+	return err
+}
+
+// logEnd is a segment's number and the length of it that is durable.
+type logEnd struct {
+	number uint64
+	synced int64
+}
+
+// segment is the file that the log is appending to.
+type segment struct {
+	logEnd
+	path    string
+	file    disk.File
+	salt    [saltSize]byte
+	written int64
+}
+
+// createSegment starts the segment that follows previous.
+func createSegment(dir disk.Dir, previous logEnd) (*segment, error) {
+	name := segmentName(previous.number + 1)
+	file, err := dir.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	seg := &segment{logEnd: logEnd{number: previous.number + 1}, path: dir.Path(name), file: file}
+	rand.Read(seg.salt[:])
+	header := wire.AppendUvarint(append(frame.Begin(nil), logHeader), logFormat)
+	header = wire.AppendUvarint(append(header, seg.salt[:]...), uint64(previous.synced))
+	frame.End(header, 0)
+	if err := errors.Join(file.Truncate(0), seg.write(header), seg.sync()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return seg, nil
+}
+
+// writeGroup writes records that start with room for a mark.
+func (seg *segment) writeGroup(group []byte) error {
+	mark := append(append(frame.Begin(group[:0]), logMark), seg.salt[:]...)
+	frame.End(wire.AppendUint64(mark, uint64(seg.synced)), 0)
+	return seg.write(group)
+}
+
+func (seg *segment) write(b []byte) error {
+	if _, err := seg.file.WriteAt(b, seg.written); err != nil {
+		return fmt.Errorf("write to %s: %w", seg.path, err)
+	}
+	seg.written += int64(len(b))
+	return nil
+}
+
+func (seg *segment) sync() error {
+	if seg.synced == seg.written {
+		return nil
+	}
+	if err := seg.file.Sync(); err != nil {
+		return fmt.Errorf("sync %s: %w", seg.path, err)
+	}
+	seg.synced = seg.written
+	return nil
+}
+
+// replayLog applies the records of the segments from first on, and returns
+// where the log ends.
+func replayLog(dir disk.Dir, first uint64, mustExist bool, apply func(kind byte, body []byte) error) (logEnd, error) {
+	if err := removeSegmentsBefore(dir, first); err != nil {
+		return logEnd{}, err
+	}
+	numbers, err := listSegments(dir)
+	end := logEnd{number: first - 1}
+	if err != nil || len(numbers) == 0 && first == 1 && !mustExist {
+		return end, err
+	}
+	for range max(len(numbers), 1) {
+		if !numbers[end.number+1] {
+			// This is also how a data file that was emptied or rolled back shows.
+			return end, disk.Damaged(dir.Path(segmentName(end.number+1)),
+				errors.New("it is missing, or the data file beside it is older than the log"))
+		}
+		replay := segmentReplay{dir: dir, previous: end, oldest: end.number+1 == first, apply: apply}
+		if end, err = replay.run(); err != nil {
+			return end, err
+		}
+	}
+	return end, nil
+}
+
+type segmentReplay struct {
+	dir      disk.Dir
+	previous logEnd
+	oldest   bool // the previous segment is gone
+	apply    func(kind byte, body []byte) error
+	salt     []byte
+}
+
+func (p *segmentReplay) run() (end logEnd, err error) {
+	end.number = p.previous.number + 1
+	path := p.dir.Path(segmentName(end.number))
+	file, err := p.dir.Open(segmentName(end.number))
+	if err != nil {
+		return end, err
+	}
+	defer file.Close()
+	size, err := file.Size()
+	if err != nil {
+		return end, err
+	}
+	records := frame.NewReader(file, 0, size)
+	for err == nil {
+		var body []byte
+		if body, err = records.Next(); err == nil {
+			err = p.applyRecord(path, body)
+		}
+	}
+	end.synced = records.Offset()
+	if errors.Is(err, frame.ErrBroken) {
+		err = p.checkTail(path, file, end.synced, size)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return end, err
+	}
+	// What a killed process left unsynced is about to be served.
+	return end, file.Sync()
+}
+
+func (p *segmentReplay) applyRecord(path string, body []byte) error {
+	switch {
+	case p.salt == nil:
+		return p.readHeader(path, body)
+	case body[0] == logMark:
+		return nil
+	}
+	if err := p.apply(body[0], body[1:]); err != nil {
+		return fmt.Errorf("replay %s: %w", path, err)
+	}
+	return nil
+}
+
+func (p *segmentReplay) readHeader(path string, body []byte) error {
+	r := wire.NewReader(body)
+	if kind, format := r.Byte(), r.Uvarint(); kind == logHeader && format != logFormat {
+		return fmt.Errorf("%s has format %d, and this version of dynonode reads only %d", path, format, logFormat)
+	}
+	p.salt = wire.AppendUint64(nil, r.Uint64())
+	synced := int64(r.Uvarint())
+	if body[0] != logHeader || r.Close() != nil {
+		return disk.Damaged(path, errors.New("it has no header"))
+	}
+	if !p.oldest && p.previous.synced < synced {
+		return brokenAt(p.dir.Path(segmentName(p.previous.number)), p.previous.synced)
+	}
+	return nil
+}
+
+// checkTail returns an error unless the segment, broken at offset, is only torn.
+func (p *segmentReplay) checkTail(path string, file disk.File, offset, size int64) error {
+	const longestHeader = frame.HeaderSize + 1 + 10 + saltSize + 10
+	if p.salt == nil { // nothing is written behind a header until it is synced
+		if size > longestHeader {
+			return brokenAt(path, 0)
+		}
+		return nil
+	}
+	tail := make([]byte, size-offset)
+	if _, err := file.ReadAt(tail, offset); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	pattern := append([]byte{logMark}, p.salt...)
+	for from := frame.HeaderSize; from < len(tail); from++ {
+		skip := bytes.Index(tail[from:], pattern)
+		if skip < 0 {
+			break
+		}
+		from += skip
+		start := int64(from - frame.HeaderSize)
+		mark, err := frame.NewReader(bytes.NewReader(tail), start, min(start+markSize, int64(len(tail)))).Next()
+		if err == nil && len(mark) > len(pattern) && int64(wire.NewReader(mark[len(pattern):]).Uint64()) > offset {
+			return brokenAt(path, offset)
+		}
+	}
+	return nil
+}
+
+func brokenAt(path string, offset int64) error {
+	return disk.Damaged(path, fmt.Errorf("a synced record at offset %d is broken", offset))
+}

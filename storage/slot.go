@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+)
+
+// Count is the number of keys that have a value, and of those with an expiry.
+type Count struct{ Keys, Expiring int64 }
+
+func countOf(rec record.Record) (c Count) {
+	if rec.HasValue() {
+		c.Keys = 1
+		if rec.Expiry.At != 0 {
+			c.Expiring = 1
+		}
+	}
+	return c
+}
+
+func (c *Count) add(other Count, sign int64) {
+	c.Keys += sign * other.Keys
+	c.Expiring += sign * other.Expiring
+}
+
+// dbState is what a slot knows of one database.
+type dbState struct {
+	db    uint8
+	count Count
+	flush record.Stamp
+}
+
+// slotState is everything about a slot but its records.
+type slotState struct {
+	// digest is the sum of the digests of the records and flush stamps.
+	digest record.Digest
+	// highest is the latest stamp time that the slot has seen.
+	highest uint64
+	// No key expires before firstExpiry; zero means that none expires at all.
+	// Writes only lower it. Expired works it out afresh in rescan.
+	firstExpiry, rescan int64
+	dbs                 []dbState // those in use
+	promises            [scopes]Promise
+	damage              []damage
+}
+
+// flush returns the flush stamp of db. st may be nil.
+func (st *slotState) flush(db uint8) record.Stamp {
+	if st != nil {
+		for i := range st.dbs {
+			if st.dbs[i].db == db {
+				return st.dbs[i].flush
+			}
+		}
+	}
+	return record.Stamp{}
+}
+
+func (st *slotState) database(db uint8) *dbState {
+	for i := range st.dbs {
+		if st.dbs[i].db == db {
+			return &st.dbs[i]
+		}
+	}
+	st.dbs = append(st.dbs, dbState{db: db})
+	return &st.dbs[len(st.dbs)-1]
+}
+
+// earlier returns the earlier of two expiry times, zero being never.
+func earlier(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+func (st *slotState) append(b []byte) []byte {
+	b = wire.AppendUvarint(wire.AppendUvarint(st.digest.Append(b), st.highest), uint64(st.firstExpiry))
+	b = wire.AppendList(b, st.dbs, func(d dbState, b []byte) []byte {
+		b = wire.AppendUvarint(wire.AppendUvarint(append(b, d.db), uint64(d.count.Keys)), uint64(d.count.Expiring))
+		if b = wire.AppendBool(b, !d.flush.IsZero()); d.flush.IsZero() {
+			return b
+		}
+		return d.flush.Append(b)
+	})
+	for _, p := range st.promises {
+		b = p.append(b)
+	}
+	return wire.AppendList(b, st.damage, func(d damage, b []byte) []byte {
+		return wire.AppendUint64(wire.AppendUint64(b, uint64(d.pos)), d.highest)
+	})
+}
+
+// readSlotState copies what it keeps.
+func readSlotState(r *wire.Reader) *slotState {
+	st := &slotState{digest: record.ReadDigest(r), highest: r.Uvarint(), firstExpiry: int64(r.Uvarint())}
+	st.dbs = wire.ReadList(r, func(r *wire.Reader) dbState {
+		d := dbState{db: record.ReadDB(r), count: Count{int64(r.Uvarint()), int64(r.Uvarint())}}
+		if r.Bool() {
+			d.flush = record.ReadStamp(r)
+		}
+		return d
+	})
+	for scope := range st.promises {
+		st.promises[scope] = readPromise(r)
+	}
+	st.damage = wire.ReadList(r, func(r *wire.Reader) damage {
+		return damage{record.Position(r.Uint64()), r.Uint64()}
+	})
+	return st
+}

@@ -1,0 +1,204 @@
+// Package storage keeps one replica's data: a log, a memory table and bbolt.
+//
+// A write is appended to the log and merged into the memory table under one
+// lock, and is acknowledged once the log is durable. A checkpoint folds the
+// memory table into bbolt in one sorted transaction and drops the old log.
+//
+// Invariants:
+//   - The memory table holds whole records: an entry hides all that is below it.
+//   - Every log record can be applied twice, so a checkpoint may run ahead of
+//     the log segment that it names.
+//   - A slot's digest and counts always describe its records. They are
+//     checkpointed in the same transaction.
+package storage
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"dynonode/internal/disk"
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+var (
+	// ErrBusy reports a write that found the memory table full until its deadline.
+	ErrBusy = errors.New("writes are arriving faster than the disk takes them")
+	// ErrFull reports a write that would grow the data past Config.MaxBytes.
+	ErrFull = errors.New("the data has reached --max-disk")
+	// ErrDamaged reports a key whose stored record failed its checksum and has
+	// not been mended yet.
+	ErrDamaged = errors.New("the stored value is damaged")
+
+	errClosed = errors.New("the store is closed")
+)
+
+// Config is what a Store needs.
+type Config struct {
+	// DataFile is the path of the bbolt file.
+	DataFile string
+	// LogDir holds the log segments.
+	LogDir disk.Dir
+	// MustExist makes it an error to find no data.
+	MustExist bool
+	// SyncInterval is how long written data may stay unsynced. Zero syncs every
+	// write before it is acknowledged.
+	SyncInterval time.Duration
+	// MemtableBytes is the size at which the memory table is checkpointed.
+	MemtableBytes int
+	// MaxBytes is a soft quota on the disk space in use. Zero means none.
+	MaxBytes int64
+
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Store is one replica's data. Its methods may be called concurrently.
+type Store struct {
+	cfg     Config
+	log     *log
+	base    *base
+	metrics *metrics
+	full    atomic.Bool
+
+	wake    chan struct{} // asks for a checkpoint
+	damaged chan struct{} // signals new damage
+	stop    chan struct{}
+	stopped chan struct{}
+
+	mu     sync.Mutex
+	slots  [ring.Slots]*slotState // nil until first touched
+	dirty  ring.SlotSet           // slots changed since the last freeze
+	active *memtable
+	frozen *checkpoint   // being folded into bbolt, or nil
+	room   chan struct{} // closed and replaced when the memory table is emptied
+	census [record.Databases]Count
+	// ceilings has, for each steward, the time below which it may stamp.
+	ceilings map[ring.NodeID]uint64
+	promised Seq // the latest log record that changed a promise
+	flushed  Seq // the latest that changed a flush stamp
+	badRows  []badRow
+	broken   error // why the store cannot be used at all
+	scratch  []record.Delta
+}
+
+// Open opens or creates a store, and replays its log.
+func Open(cfg Config) (*Store, error) {
+	base, err := openBase(cfg.DataFile)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		cfg: cfg, base: base, metrics: newMetrics(cfg.Metrics),
+		wake: make(chan struct{}, 1), damaged: make(chan struct{}, 1),
+		stop: make(chan struct{}), stopped: make(chan struct{}),
+		active: new(memtable), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
+	}
+	if err := s.recover(); err != nil {
+		return nil, errors.Join(err, base.close())
+	}
+	s.metrics.observe(s)
+	go s.runCheckpoints()
+	return s, nil
+}
+
+func (s *Store) recover() error {
+	first, err := s.base.loadState(s)
+	if err != nil {
+		return err
+	}
+	end, err := replayLog(s.cfg.LogDir, first, s.cfg.MustExist, s.replay)
+	if err != nil {
+		return err
+	}
+	s.log, err = startLog(s.cfg, end, s.metrics)
+	return err
+}
+
+// Close checkpoints the store, so that the next Open has nothing to replay.
+func (s *Store) Close() error {
+	close(s.stop)
+	<-s.stopped
+	err := s.Err()
+	if err == nil {
+		err = s.checkpoint()
+	}
+	s.log.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broken = errClosed
+	return errors.Join(err, s.base.close())
+}
+
+// Err returns why the store takes no writes at present, or nil.
+func (s *Store) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken != nil {
+		return s.broken
+	}
+	return s.log.trouble()
+}
+
+// Full reports whether the store takes only deletes, having reached its quota.
+func (s *Store) Full() bool { return s.full.Load() }
+
+// WhenDurable calls done once everything up to seq is as durable as the store
+// is configured to make it, or never will be. done must not block.
+func (s *Store) WhenDurable(seq Seq, done func(error)) { s.log.whenDurable(seq, done) }
+
+// Await is WhenDurable for callers that can block.
+func (s *Store) Await(seq Seq, deadline time.Time) error { return s.log.await(seq, deadline) }
+
+// Sync waits until all that has been merged is synced, whatever the SyncInterval.
+func (s *Store) Sync(deadline time.Time) error {
+	seq, err := s.log.append(logDeltas, nil, true)
+	if err != nil {
+		return err
+	}
+	return s.Await(seq, deadline)
+}
+
+// locked runs work with the store to itself. A page of the data file that
+// cannot be read breaks the store for good: it may be half changed.
+func (s *Store) locked(work func(*Reader) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken != nil {
+		return s.broken
+	}
+	r := Reader{s: s, view: view{base: s.base}}
+	defer r.view.close()
+	err := work(&r)
+	if r.view.err != nil {
+		s.broken = r.view.err
+		s.cfg.Logger.Error("storage has failed", "err", s.broken)
+		return s.broken
+	}
+	return err
+}
+
+func (s *Store) slot(slot ring.Slot) *slotState {
+	if s.slots[slot] == nil {
+		s.slots[slot] = new(slotState)
+	}
+	return s.slots[slot]
+}
+
+// changeSlot returns a slot's state and marks it for the next checkpoint.
+func (s *Store) changeSlot(slot ring.Slot) *slotState {
+	s.dirty.Add(slot)
+	return s.slot(slot)
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
