@@ -4,8 +4,11 @@ package network
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 )
 
@@ -15,6 +18,14 @@ type Network interface {
 	ListenPacket(addr string) (net.PacketConn, error)
 	Dial(ctx context.Context, addr string) (net.Conn, error)
 	Lookup(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+// ListenError names the flag that chose an address that cannot be listened on.
+func ListenError(flag string, err error) error {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w: stop the program that has the port, or choose another with %s", err, flag)
+	}
+	return fmt.Errorf("%s: %w", flag, err)
 }
 
 // OS is the operating system's network. Its TCP sockets have keep-alive and,

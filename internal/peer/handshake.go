@@ -1,0 +1,101 @@
+package peer
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"dynonode/internal/network"
+	"dynonode/internal/wire"
+)
+
+// The versions of the protocol that this build speaks. Two nodes use the highest
+// that they share, so that an upgrade can roll.
+const minVersion, maxVersion = 1, 1
+
+const maxHandshake = 4 << 10
+
+// Config is what both ends of a connection need.
+type Config struct {
+	Name string
+	// Cluster returns the id of the node's cluster, or "" if it has none yet.
+	Cluster func() string
+	// Address returns where the named peer listens, or "" if that is unknown.
+	Address func(name string) string
+	Network network.Network
+	// Timeout bounds each connect, handshake, write and awaited read.
+	Timeout time.Duration
+	Logger  *slog.Logger
+}
+
+// hello is the first frame of a connection. The answer is the chosen version.
+type hello struct {
+	min, max          uint64
+	cluster, from, to string
+}
+
+func (h hello) append(b []byte) []byte {
+	b = wire.AppendUvarint(wire.AppendUvarint(b, h.min), h.max)
+	return wire.AppendString(wire.AppendString(wire.AppendString(b, h.cluster), h.from), h.to)
+}
+
+// awaitHandshake reads one small frame, which must begin within the timeout.
+func awaitHandshake(in *frameReader) (header, []byte, error) {
+	if err := in.conn.SetReadDeadline(time.Now().Add(in.timeout)); err != nil {
+		return header{}, nil, err
+	}
+	h, payload, err := in.next(maxHandshake)
+	return h, payload, errors.Join(err, in.conn.SetReadDeadline(time.Time{}))
+}
+
+// greet is the caller's side of the handshake.
+func (c *Config) greet(conn net.Conn, in *frameReader, to string) error {
+	greeting := hello{minVersion, maxVersion, c.Cluster(), c.Name, to}.append(nil)
+	if err := writeAll(conn, appendFrame(nil, header{code: uint8(opHello)}, greeting), c.Timeout); err != nil {
+		return err
+	}
+	h, payload, err := awaitHandshake(in)
+	if err != nil {
+		return err
+	}
+	if h.code == codeRefused {
+		return &Refusal{string(payload)}
+	}
+	if version := wire.NewReader(payload).Uvarint(); h.code != codeOK || version < minVersion || version > maxVersion {
+		return errors.New("the answer to the handshake is not dynonode's")
+	}
+	return nil
+}
+
+// welcome is the answering side of the handshake.
+func (c *Config) welcome(conn net.Conn, in *frameReader) error {
+	h, payload, err := awaitHandshake(in)
+	if err != nil {
+		return err
+	}
+	r := wire.NewReader(payload)
+	greeting := hello{r.Uvarint(), r.Uvarint(), r.Text(), r.Text(), r.Text()} // later versions may add fields
+	if Op(h.code) != opHello || r.Err() != nil {
+		return errors.New("the handshake is not dynonode's")
+	}
+	if err := c.check(greeting); err != nil {
+		return errors.Join(err, writeAll(conn, appendFrame(nil, header{code: codeRefused}, []byte(err.Error())), c.Timeout))
+	}
+	version := wire.AppendUvarint(nil, min(greeting.max, maxVersion))
+	return writeAll(conn, appendFrame(nil, header{code: codeOK}, version), c.Timeout)
+}
+
+func (c *Config) check(h hello) error {
+	switch cluster := c.Cluster(); {
+	case h.max < minVersion || h.min > maxVersion:
+		return fmt.Errorf("%q speaks versions %d to %d of the peer protocol, and %q speaks %d to %d",
+			h.from, h.min, h.max, c.Name, minVersion, maxVersion)
+	case cluster == "" || h.cluster != cluster:
+		return fmt.Errorf("%q is not in the cluster of %q", c.Name, h.from)
+	case h.to != c.Name:
+		return fmt.Errorf("this is %q, not %q", c.Name, h.to)
+	}
+	return nil
+}

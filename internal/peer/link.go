@@ -1,0 +1,239 @@
+package peer
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const (
+	// pulse is how often a peer that is at work says so, and how often a link
+	// with open calls looks at the time.
+	pulse = 100 * time.Millisecond
+	// patience is how many pulses of silence, beyond the round trip, stall a
+	// link. Pulses are counted, not timed, so that a node that was paused does not
+	// blame its peers.
+	patience = 5
+
+	// Past these bounds a call fails at once. One call may be larger.
+	maxCalls      = 16384
+	maxQueueBytes = 64 << 20
+)
+
+type call struct {
+	done     func([]byte, error)
+	size     int
+	start    time.Time
+	deadline time.Time
+	written  uint64 // the write that carries it
+}
+
+// link is one lane to a peer. A link is broken from a failure until the peer is
+// heard again; meanwhile it refuses calls and keeps trying the peer by itself.
+type link struct {
+	cfg  *Config
+	name string
+
+	broken     atomic.Bool
+	quietSince atomic.Pointer[time.Time] // nil unless an answer is owed
+	latency    atomic.Int64
+
+	wake    chan struct{} // there is something to write
+	retry   chan struct{} // skip the pause before the next dial
+	queued  prometheus.Gauge
+	sent    prometheus.Counter
+	dropped prometheus.Counter
+
+	mu        sync.Mutex
+	calls     map[uint32]call
+	lastID    uint32
+	bytes     int    // of the open calls
+	out       []byte // frames not yet taken by the writer
+	writes    uint64 // how often the writer has taken them
+	cause     error  // why the link is broken
+	hangUp    context.CancelCauseFunc
+	watchdog  *time.Timer
+	watching  bool
+	silent    int           // pulses since the peer was heard
+	roundTrip time.Duration // the least seen
+}
+
+func (p *Pool) newLink(name, lane string) *link {
+	l := &link{
+		cfg: &p.cfg, name: name, calls: map[uint32]call{}, hangUp: func(error) {},
+		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1),
+		queued: p.queued.WithLabelValues(name, lane), sent: p.sent.WithLabelValues(name, lane),
+		dropped: p.failures.WithLabelValues(name, lane),
+	}
+	l.watchdog = time.AfterFunc(time.Hour, l.watch)
+	l.watchdog.Stop()
+	if p.ctx.Err() != nil {
+		l.fail(errClosed)
+	} else {
+		p.links.Go(func() { l.run(p.ctx) })
+	}
+	return l
+}
+
+func (l *link) send(m Message, done func([]byte, error)) {
+	if err := l.enqueue(m, done); err != nil {
+		l.dropped.Inc()
+		done(nil, fmt.Errorf("%w: %w", ErrNotSent, err))
+	}
+}
+
+func (l *link) enqueue(m Message, done func([]byte, error)) error {
+	now := time.Now()
+	left := m.Deadline.Sub(now).Milliseconds()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.cause != nil:
+		return l.cause
+	case left <= 0:
+		return errDeadline
+	case len(m.Payload) > MaxPayload || len(l.calls) >= maxCalls || max(l.bytes, len(l.out)) > maxQueueBytes:
+		return errBacklog
+	}
+	l.lastID = max(l.lastID+1, 1)
+	l.calls[l.lastID] = call{done, len(m.Payload), now, m.Deadline, l.writes + 1}
+	l.account(len(m.Payload))
+	l.out = appendFrame(l.out, header{uint8(m.Op), l.lastID, m.Epoch, uint32(left)}, m.Payload)
+	if len(l.calls) == 1 {
+		l.silent = 0
+		l.quietSince.Store(&now)
+	}
+	if !l.watching {
+		l.watching = true
+		l.watchdog.Reset(pulse)
+	}
+	signal(l.wake)
+	return nil
+}
+
+func (l *link) account(bytes int) {
+	l.bytes += bytes
+	l.queued.Set(float64(l.bytes))
+}
+
+func (l *link) silence() time.Duration {
+	if since := l.quietSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
+
+// heard notes a sign of life, and takes the call that it answers, if any.
+func (l *link) heard(id uint32) (c call, open bool) {
+	now := time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c, open = l.calls[id]; open {
+		delete(l.calls, id)
+		l.account(-c.size)
+		took := now.Sub(c.start)
+		l.latency.Add((int64(took) - l.latency.Load()) / 8)
+		l.noteRoundTrip(took)
+	}
+	l.silent = 0
+	l.setCause(nil)
+	if len(l.calls) > 0 {
+		l.quietSince.Store(&now)
+	} else {
+		l.quietSince.Store(nil)
+	}
+	return c, open
+}
+
+func (l *link) noteRoundTrip(took time.Duration) {
+	if l.roundTrip == 0 || took < l.roundTrip {
+		l.roundTrip = max(took, 1)
+	}
+}
+
+func (l *link) setCause(cause error) {
+	if l.cause != errClosed { //nolint:errorlint // it is never wrapped here
+		l.cause = cause
+		l.broken.Store(cause != nil)
+	}
+}
+
+// fail breaks the link and ends its open calls.
+func (l *link) fail(cause error) {
+	l.mu.Lock()
+	l.setCause(cause)
+	ended := l.takeAll(cause)
+	l.mu.Unlock()
+	ended.report()
+}
+
+// endings are calls that have been taken off the link, and are yet to be told.
+type endings []func()
+
+func (e endings) report() {
+	for _, end := range e {
+		end()
+	}
+}
+
+func (l *link) takeAll(cause error) (ended endings) {
+	l.out = nil
+	unsent := fmt.Errorf("%w: %w", ErrNotSent, cause)
+	for id, c := range l.calls {
+		if c.written > l.writes {
+			ended = append(ended, l.take(id, unsent))
+		} else {
+			ended = append(ended, l.take(id, cause))
+		}
+	}
+	return ended
+}
+
+func (l *link) take(id uint32, err error) func() {
+	c := l.calls[id]
+	delete(l.calls, id)
+	l.account(-c.size)
+	l.dropped.Inc()
+	if len(l.calls) == 0 {
+		l.quietSince.Store(nil)
+	}
+	return func() { c.done(nil, err) }
+}
+
+// watch runs every pulse while the peer owes something.
+func (l *link) watch() {
+	now := time.Now()
+	var ended endings
+	l.mu.Lock()
+	l.silent++
+	switch stalled := l.cause == errSilent; { //nolint:errorlint // it is never wrapped here
+	case stalled && time.Duration(l.silent)*pulse >= l.cfg.Timeout:
+		l.hangUp(errDeadline)
+		l.watching = false
+	case stalled:
+	case len(l.calls) == 0:
+		l.watching = false
+	case l.silent > patience+int(min(2*l.roundTrip, time.Second)/pulse):
+		// The connection stays, with a ping on it: a peer that was only slow is
+		// back in use as soon as it answers.
+		l.setCause(errSilent)
+		ended = l.takeAll(errSilent)
+		l.out = appendFrame(nil, header{code: uint8(opPing)}, nil)
+		signal(l.wake)
+	default:
+		for id, c := range l.calls {
+			if !c.deadline.After(now) {
+				ended = append(ended, l.take(id, errDeadline))
+			}
+		}
+	}
+	if l.watching {
+		l.watchdog.Reset(pulse)
+	}
+	l.mu.Unlock()
+	ended.report()
+}

@@ -1,0 +1,134 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+var (
+	// ErrNotSent is in the error of every call that cannot have reached the peer.
+	ErrNotSent = errors.New("not sent")
+	// ErrStale reports that the peer has a newer roster than the call was made under.
+	ErrStale = errors.New("the peer has a newer roster")
+
+	errSilent   = errors.New("the peer is silent")
+	errDeadline = errors.New("the peer did not answer in time")
+	errBacklog  = errors.New("the peer's queue is full")
+	errClosed   = errors.New("the node is stopping")
+)
+
+// Refusal is a peer's answer that it did not do what it was asked.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Message is a request to a peer.
+type Message struct {
+	Op       Op
+	Epoch    uint32
+	Deadline time.Time
+	Payload  []byte
+}
+
+// Pool holds a node's outgoing connections.
+type Pool struct {
+	cfg    Config
+	ctx    context.Context
+	cancel context.CancelFunc
+	links  sync.WaitGroup
+
+	queued   *prometheus.GaugeVec
+	sent     *prometheus.CounterVec
+	failures *prometheus.CounterVec
+
+	mu    sync.Mutex
+	peers map[string]*Peer
+}
+
+// NewPool returns a Pool with no connections. It dials them as they are needed.
+func NewPool(cfg Config, registry prometheus.Registerer) *Pool {
+	f, labels := promauto.With(registry), []string{"peer", "lane"}
+	p := &Pool{
+		cfg: cfg, peers: map[string]*Peer{},
+		queued: f.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "dynonode_peer_queue_bytes", Help: "Bytes of requests that a peer has not answered yet.",
+		}, labels),
+		sent: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "dynonode_peer_sent_bytes_total", Help: "Bytes of requests written to a peer.",
+		}, labels),
+		failures: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "dynonode_peer_unanswered_total", Help: "Requests to a peer that were dropped or got no answer.",
+		}, labels),
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+// Peer returns the named peer.
+func (p *Pool) Peer(name string) *Peer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.peers[name] == nil {
+		p.peers[name] = &Peer{p.newLink(name, "requests"), p.newLink(name, "background")}
+	}
+	return p.peers[name]
+}
+
+// Close fails all calls and ends all connections.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.links.Wait()
+}
+
+// Peer is the way to one other node.
+type Peer struct{ requests, background *link }
+
+// Send sends client traffic. It never blocks. done is called once, perhaps
+// before Send returns, and must not block; the answer is its to keep.
+func (p *Peer) Send(m Message, done func(answer []byte, err error)) { p.requests.send(m, done) }
+
+// Call sends background traffic and waits for the answer.
+func (p *Peer) Call(ctx context.Context, op Op, epoch uint32, payload []byte) ([]byte, error) {
+	type result struct {
+		answer []byte
+		err    error
+	}
+	deadline := time.Now().Add(p.background.cfg.Timeout)
+	if nearer, ok := ctx.Deadline(); ok && nearer.Before(deadline) {
+		deadline = nearer
+	}
+	results := make(chan result, 1)
+	p.background.send(Message{op, epoch, deadline, payload}, func(answer []byte, err error) {
+		results <- result{answer, err}
+	})
+	select {
+	case r := <-results:
+		return r.answer, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Reachable reports whether the peer is worth sending to: it has not refused a
+// connection or gone silent since it last answered.
+func (p *Peer) Reachable() bool { return !p.requests.broken.Load() }
+
+// Silence returns how long the peer has owed an answer and said nothing.
+func (p *Peer) Silence() time.Duration { return p.requests.silence() }
+
+// Latency returns a moving average of the time that the peer takes to answer.
+func (p *Peer) Latency() time.Duration { return time.Duration(p.requests.latency.Load()) }
+
+// Reset drops the connections and trusts the peer afresh. It is for a peer that
+// is known to have restarted, moved or come back.
+func (p *Peer) Reset() {
+	p.requests.reset()
+	p.background.reset()
+}
