@@ -1,0 +1,230 @@
+package gossip
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"dynonode/internal/peer"
+)
+
+// The roster of each epoch is decided by one instance of Paxos among the
+// settled members of the epoch before.
+
+var errNoConsent = errors.New("no majority of the members agreed to the roster change")
+
+// consentTimeout bounds a phase, and the spreading of its result.
+const consentTimeout = 2 * time.Second
+
+type ballot struct {
+	Round    uint64 `json:"round"`
+	Proposer string `json:"proposer"`
+}
+
+func (b ballot) compare(other ballot) int {
+	return cmp.Or(cmp.Compare(b.Round, other.Round), cmp.Compare(b.Proposer, other.Proposer))
+}
+
+// vote is an acceptor's state for the step after its present roster.
+type vote struct {
+	Promised ballot  `json:"promised"`
+	Accepted ballot  `json:"accepted"`
+	Next     *Roster `json:"next,omitempty"`
+}
+
+// motion asks for a promise or, if it has Next, for acceptance.
+type motion struct {
+	Base   Roster  `json:"base"`
+	Ballot ballot  `json:"ballot"`
+	Next   *Roster `json:"next,omitempty"`
+}
+
+// verdict is an acceptor's roster and vote after a motion.
+type verdict struct {
+	Roster Roster `json:"roster"`
+	Vote   vote   `json:"vote"`
+}
+
+func (v vote) consider(m motion) vote {
+	if m.Ballot.compare(v.Promised) < 0 {
+		return v
+	}
+	if v.Promised = m.Ballot; m.Next != nil {
+		v.Accepted, v.Next = m.Ballot, m.Next
+	}
+	return v
+}
+
+func (s *Service) handleConsent(_ context.Context, request peer.Message) ([]byte, error) {
+	var m motion
+	if err := json.Unmarshal(request.Payload, &m); err != nil {
+		return nil, err
+	}
+	if err := s.adopt(m.Base); err != nil {
+		return nil, err
+	}
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	s.mu.Lock()
+	v := verdict{s.saved.Roster, s.saved.Vote}
+	s.mu.Unlock()
+	if v.Roster.Epoch == m.Base.Epoch {
+		if !v.Roster.seats(s.self) {
+			return nil, errors.New("this node was wiped, and has no vote")
+		}
+		v.Vote = v.Vote.consider(m)
+		if err := s.save(v.Roster, v.Vote); err != nil {
+			return nil, err
+		}
+	}
+	return mustJSON(v), nil
+}
+
+// change tries once to make next the step after base. It may complete a rival's
+// step instead: callers look at the roster afterwards.
+func (s *Service) change(ctx context.Context, base, next Roster, round *uint64) error {
+	*round++
+	m := motion{Base: base, Ballot: ballot{*round, newID()}}
+	promises, err := s.poll(ctx, m, round)
+	if err != nil {
+		return err
+	}
+	m.Next = &next
+	var highest ballot
+	for _, v := range promises {
+		if v.Next != nil && v.Accepted.compare(highest) > 0 {
+			highest, m.Next = v.Accepted, v.Next
+		}
+	}
+	if _, err := s.poll(ctx, m, round); err != nil {
+		return err
+	}
+	if err := s.adopt(*m.Next); err != nil {
+		return err
+	}
+	s.spread(ctx)
+	return nil
+}
+
+// poll puts a motion to the voters, and returns the votes of a majority for it.
+func (s *Service) poll(ctx context.Context, m motion, round *uint64) (ayes []vote, err error) {
+	ctx, cancel := context.WithTimeout(ctx, consentTimeout)
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	defer cancel()
+
+	voters, need := m.Base.voters(s.self)
+	verdicts, payload := make(chan *verdict, len(voters)), mustJSON(m)
+	for _, name := range voters {
+		calls.Go(func() {
+			var v *verdict
+			if answer, err := s.ask(ctx, name, payload); err != nil || json.Unmarshal(answer, &v) != nil {
+				v = nil
+			}
+			verdicts <- v
+		})
+	}
+	for range voters {
+		switch v := <-verdicts; {
+		case v == nil:
+		case v.Roster.Epoch > m.Base.Epoch:
+			return nil, errors.Join(errQueued, s.adopt(v.Roster))
+		case v.Vote.Promised != m.Ballot:
+			*round = max(*round, v.Vote.Promised.Round)
+		default:
+			if ayes = append(ayes, v.Vote); len(ayes) == need {
+				return ayes, nil
+			}
+		}
+	}
+	return nil, errNoConsent
+}
+
+func (s *Service) ask(ctx context.Context, name string, motion []byte) ([]byte, error) {
+	if name == s.cfg.Name {
+		return s.handleConsent(ctx, peer.Message{Payload: motion})
+	}
+	return s.cfg.Peers.Peer(name).Call(ctx, peer.OpConsent, 0, motion)
+}
+
+// Settle makes the local node, which has its slots now, a full owner.
+func (s *Service) Settle(ctx context.Context) error {
+	var round uint64
+	for complain := s.patientWarning(); ; {
+		base := s.roster()
+		if self, _ := base.member(s.cfg.Name); self.Lifecycle == Settled {
+			return nil
+		}
+		if err := s.change(ctx, base, base.settle(s.cfg.Name), &round); err != nil {
+			complain(err)
+			if !pause(ctx, retryPause()) {
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// retryPause is jittered so that rival proposers fall out of step.
+func retryPause() time.Duration { return 20*time.Millisecond + rand.N(100*time.Millisecond) }
+
+// spread tells every member of the roster. Those that miss it learn of it from
+// the next heartbeat.
+func (s *Service) spread(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, consentTimeout)
+	defer cancel()
+	var calls sync.WaitGroup
+	for _, m := range s.roster().Members {
+		if m.Name != s.cfg.Name {
+			calls.Go(func() { _ = s.Exchange(ctx, m.Name) })
+		}
+	}
+	calls.Wait()
+}
+
+// Exchange leaves this node and the named one with the newer of their rosters.
+func (s *Service) Exchange(ctx context.Context, name string) error {
+	answer, err := s.cfg.Peers.Peer(name).Call(ctx, peer.OpRoster, 0, mustJSON(s.roster()))
+	if err != nil {
+		return fmt.Errorf("exchange rosters with %s: %w", name, err)
+	}
+	return s.adoptEncoded(answer)
+}
+
+func (s *Service) handleRoster(_ context.Context, m peer.Message) ([]byte, error) {
+	err := s.adoptEncoded(m.Payload)
+	return mustJSON(s.roster()), err
+}
+
+func (s *Service) adoptEncoded(data []byte) error {
+	var roster Roster
+	if err := json.Unmarshal(data, &roster); err != nil {
+		return err
+	}
+	return s.adopt(roster)
+}
+
+// Behind tells the service that the named peer has a newer roster. It does not block.
+func (s *Service) Behind(name string) {
+	select {
+	case s.behind <- name:
+	default:
+	}
+}
+
+func (s *Service) runCatchUp() {
+	for {
+		select {
+		case name := <-s.behind:
+			if err := s.Exchange(s.ctx, name); err != nil {
+				s.cfg.Logger.Debug("could not fetch a newer roster", "err", err)
+			}
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}

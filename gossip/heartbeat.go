@@ -1,0 +1,234 @@
+package gossip
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	packetVersion = 1
+	// skewWarning is the difference between clocks that is worth a warning.
+	skewWarning = time.Second
+)
+
+// packet is a user message of memberlist. One of its parts is set.
+type packet struct {
+	Version   int         `json:"v"`
+	Heartbeat *heartbeat  `json:"heartbeat,omitempty"`
+	Inquiry   *inquiry    `json:"inquiry,omitempty"`
+	Report    *seedReport `json:"report,omitempty"`
+}
+
+type heartbeat struct {
+	Cluster     string `json:"cluster"`
+	Epoch       uint32 `json:"epoch"`
+	From        string `json:"from"`
+	To          string `json:"to"`
+	Incarnation string `json:"incarnation"`
+	address
+	Seq      uint64 `json:"seq"`
+	Wall     int64  `json:"wall"`
+	Farewell bool   `json:"farewell,omitempty"`
+}
+
+// watch is all that the node tracks of one member.
+type watch struct {
+	liveness
+	state  atomic.Uint32
+	skewed bool
+}
+
+// watchOf returns the watch of a member. The caller holds mu.
+func (s *Service) watchOf(name string) *watch {
+	if s.watches[name] == nil {
+		s.watches[name] = &watch{liveness: liveness{detector: detector{period: s.cfg.Interval}}}
+	}
+	return s.watches[name]
+}
+
+func (s *Service) send(addr string, p packet) {
+	p.Version = packetVersion
+	if err := s.list.SendToAddress(memberlist.Address{Addr: addr}, mustJSON(p)); err != nil {
+		s.cfg.Logger.Debug("could not send a gossip packet", "to", addr, "err", err)
+	}
+}
+
+func (s *Service) runHeartbeats(packets <-chan []byte) {
+	tick := time.NewTicker(s.cfg.Interval)
+	defer tick.Stop()
+	s.sendHeartbeats()
+	for {
+		select {
+		case data := <-packets:
+			s.receive(data)
+		case <-tick.C:
+			s.judge()
+			s.sendHeartbeats()
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Service) receive(data []byte) {
+	var p packet
+	switch err := json.Unmarshal(data, &p); {
+	case err != nil || p.Version != packetVersion:
+		s.cfg.Logger.Debug("ignored a gossip packet", "version", p.Version, "err", err)
+	case p.Heartbeat != nil:
+		if s.hear(*p.Heartbeat) {
+			s.sendHeartbeat(p.Heartbeat.From) // it has just come, and takes us for Down
+		}
+	case p.Inquiry != nil:
+		s.answer(*p.Inquiry)
+	case p.Report != nil:
+		s.hearReport(*p.Report)
+	}
+}
+
+func (s *Service) sendHeartbeats() {
+	if view := s.View(); view != nil {
+		for _, node := range view.Nodes {
+			if node != view.Self {
+				s.sendHeartbeat(node.Name)
+			}
+		}
+	}
+}
+
+func (s *Service) sendHeartbeat(to string) {
+	wall := s.cfg.Now().UnixNano()
+	s.mu.Lock()
+	s.seq++
+	roster := s.saved.Roster
+	h := heartbeat{roster.Cluster, roster.Epoch, s.cfg.Name, to, s.self.Incarnation, s.address, s.seq, wall, s.leaving}
+	m, _ := roster.member(to)
+	addr := s.saved.Addresses[m.Incarnation].Gossip
+	s.mu.Unlock()
+	if addr != "" {
+		s.send(addr, packet{Heartbeat: &h})
+	}
+}
+
+// Leave announces that the node is stopping, so that its peers mark it Down at once.
+func (s *Service) Leave() {
+	s.mu.Lock()
+	s.leaving = true
+	s.updateStates()
+	s.mu.Unlock()
+	for range 3 { // packets get lost
+		s.sendHeartbeats()
+	}
+}
+
+// hear takes a heartbeat, and reports whether its sender has just come up.
+func (s *Service) hear(h heartbeat) (arrived bool) {
+	now, wall := time.Now(), s.cfg.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	roster := s.saved.Roster
+	if h.To != s.cfg.Name || h.From == s.cfg.Name || !roster.seats(s.self) {
+		return false
+	}
+	if h.Cluster != roster.Cluster {
+		if len(roster.Members) == 1 {
+			s.fail(fmt.Errorf("%q has founded a new cluster, but %q still counts it a member of an older one: "+
+				"it was probably wiped. Empty its data directory and start it with --seeds %s", s.cfg.Name, h.From, h.Gossip))
+		}
+		return false
+	}
+	s.learn(h.Incarnation, h.address)
+	if delete(s.contacts, h.From); h.Epoch > roster.Epoch && len(s.contacts) < maxAddresses {
+		s.contacts[h.From] = h.Peer
+		s.Behind(h.From)
+	}
+	if !roster.seats(Member{Name: h.From, Incarnation: h.Incarnation}) {
+		return false
+	}
+
+	s.excusePause(now)
+	w := s.watchOf(h.From)
+	wasAlive := w.alive
+	restarted := w.hear(h, now, wall)
+	if arrived = w.alive && (restarted || !wasAlive); arrived {
+		s.cfg.Peers.Peer(h.From).Reset()
+	}
+	s.checkSkew(h.From, w)
+	s.updateStates()
+	return arrived
+}
+
+func (s *Service) checkSkew(name string, w *watch) {
+	skew := w.skew()
+	skewed := w.beats >= len(w.skews) && skew.Abs() > skewWarning
+	if skewed && !w.skewed {
+		s.cfg.Logger.Warn("a peer's clock differs from this node's", "peer", name, "ahead", skew.Round(time.Millisecond))
+	}
+	w.skewed = skewed
+}
+
+// excusePause keeps a node that was itself stopped from convicting its peers.
+// The caller holds mu.
+func (s *Service) excusePause(now time.Time) {
+	if gap := now.Sub(s.lastTick); !s.lastTick.IsZero() && gap > 2*s.cfg.Interval {
+		for _, w := range s.watches {
+			w.excuse(gap, now)
+		}
+		s.lastTick = now
+	}
+}
+
+func (s *Service) judge() {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.excusePause(now)
+	s.lastTick = now
+	for _, w := range s.watches {
+		w.judge(now, s.cfg.PhiThreshold)
+	}
+	s.updateStates()
+}
+
+// updateStates is the only place where a state changes. The caller holds mu.
+func (s *Service) updateStates() {
+	view := s.View()
+	if view == nil {
+		return
+	}
+	for _, node := range view.Nodes {
+		w := s.watches[node.Name]
+		state := w.liveness.state(node.Lifecycle)
+		if node == view.Self {
+			state = s.ownState()
+		}
+		old := State(w.state.Swap(uint32(state)))
+		if old == state {
+			continue
+		}
+		s.cfg.Logger.Info("peer state changed", "peer", node.Name, "from", old.String(), "to", state.String())
+		s.metrics.transitions.WithLabelValues(node.Name, state.String()).Inc()
+		select {
+		case s.changed <- struct{}{}:
+		default:
+		}
+		if state.Routable() {
+			s.cfg.OnUp()
+		}
+	}
+}
+
+func (s *Service) ownState() State {
+	switch {
+	case s.leaving:
+		return Leaving
+	case s.serving:
+		return Normal
+	default:
+		return Joining
+	}
+}

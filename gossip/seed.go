@@ -1,0 +1,239 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	// seedPause is the longest wait between two rounds of questions to the seeds.
+	seedPause = 250 * time.Millisecond
+	// reportLife is how long a seed's answer is believed.
+	reportLife = 2 * time.Second
+	// rejoinPause is how often a node that misses a peer asks around for its address.
+	rejoinPause = 2 * time.Second
+)
+
+// inquiry asks whoever is at a seed's address what it knows.
+type inquiry struct {
+	Seed    string `json:"seed"`
+	Name    string `json:"name"`
+	ReplyTo string `json:"reply_to"`
+}
+
+// seedReport answers an inquiry.
+type seedReport struct {
+	Seed        string  `json:"seed"`
+	Cluster     string  `json:"cluster"`
+	Name        string  `json:"name"`
+	Incarnation string  `json:"incarnation"`
+	Address     address `json:"address"`
+	// Taken means that a member of the inquirer's name is alive.
+	Taken bool `json:"taken"`
+
+	received time.Time
+}
+
+func (s *Service) answer(q inquiry) {
+	s.mu.Lock()
+	w := s.watches[q.Name]
+	taken := q.Name == s.cfg.Name || w != nil && w.alive && time.Since(w.last) < 3*s.cfg.Interval
+	report := seedReport{
+		Seed: q.Seed, Cluster: s.saved.Roster.Cluster, Name: s.cfg.Name, Incarnation: s.self.Incarnation,
+		Address: s.address, Taken: taken,
+	}
+	s.mu.Unlock()
+	s.send(q.ReplyTo, packet{Report: &report})
+}
+
+func (s *Service) hearReport(report seedReport) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, asked := s.reports[report.Seed]; asked {
+		report.received = time.Now()
+		s.reports[report.Seed] = report
+	}
+}
+
+// resolveSeeds returns the addresses of each seed, lowest first. It looks the
+// names up every time, since one may not resolve yet or may have moved.
+func (s *Service) resolveSeeds() (seeds [][]string) {
+	for _, seed := range slices.Compact(slices.Sorted(slices.Values(s.cfg.Seeds))) {
+		var addrs []string
+		host, port, _ := net.SplitHostPort(seed)
+		number, _ := strconv.ParseUint(port, 10, 16)
+		ctx, cancel := context.WithTimeout(s.ctx, reportLife)
+		ips, err := s.cfg.Network.Lookup(ctx, host)
+		cancel()
+		if err != nil {
+			s.cfg.Logger.Debug("a seed does not resolve", "seed", seed, "err", err)
+		}
+		slices.SortFunc(ips, netip.Addr.Compare)
+		for _, ip := range ips {
+			addrs = append(addrs, netip.AddrPortFrom(ip, uint16(number)).String())
+		}
+		seeds = append(seeds, addrs)
+	}
+	return seeds
+}
+
+// survey is what the seeds say.
+type survey struct {
+	seeds, blank int  // how many there are, and how many know of no cluster
+	lowest       bool // this node is the lowest of them
+	members      []seedReport
+}
+
+// mayFound holds on at most one node of those that share a list of seeds.
+func (v survey) mayFound() bool {
+	return v.seeds == 0 || v.lowest && len(v.members) == 0 && v.blank > v.seeds/2
+}
+
+func (s *Service) surveySeeds(wait time.Duration) (v survey) {
+	seeds := s.resolveSeeds()
+	if len(seeds) == 0 {
+		return v
+	}
+	s.mu.Lock()
+	asked := map[string]seedReport{}
+	for _, addr := range slices.Concat(seeds...) {
+		asked[addr] = s.reports[addr]
+	}
+	s.reports = asked
+	s.mu.Unlock()
+	for _, addr := range slices.Concat(seeds...) {
+		s.send(addr, packet{Inquiry: &inquiry{addr, s.cfg.Name, s.address.Gossip}})
+	}
+	pause(s.ctx, wait)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v.seeds = len(seeds)
+	for i, addrs := range seeds {
+		blank := false
+		for j, addr := range addrs {
+			report := s.reports[addr]
+			if time.Since(report.received) > reportLife {
+				continue
+			}
+			self := report.Incarnation == s.self.Incarnation
+			v.lowest = v.lowest || self && i == 0 && j == 0
+			if blank = blank || report.Cluster == ""; report.Cluster != "" && !self {
+				v.members = append(v.members, report)
+			}
+		}
+		if blank {
+			v.blank++
+		}
+	}
+	return v
+}
+
+// takeSeat founds a cluster or joins one, unless the node is in one already.
+func (s *Service) takeSeat() error {
+	var round uint64
+	complain := s.patientWarning()
+	for wait := 20 * time.Millisecond; s.View() == nil; wait = min(wait+wait/4, seedPause) {
+		v := s.surveySeeds(wait/2 + retryPause()/4)
+		var err error
+		switch {
+		case s.ctx.Err() != nil:
+			return s.ctx.Err()
+		case v.mayFound() && s.Cluster() == "":
+			s.cfg.Logger.Info("founding a new cluster")
+			return s.adopt(found(newID(), s.self, s.cfg.Replicas))
+		case len(v.members) == 0:
+			err = fmt.Errorf("%d of %d seeds answer, and none is in a cluster; the lowest seed founds one once most of them do",
+				v.blank, v.seeds)
+		default:
+			err = s.meet(v.members)
+			if roster := s.roster(); err == nil && !roster.seats(s.self) {
+				if err := roster.fits(s.self, s.cfg.Replicas); err != nil {
+					return err
+				}
+				err = s.apply(roster, v.members, &round)
+			}
+		}
+		if err != nil {
+			complain(err)
+		}
+	}
+	return nil
+}
+
+// meet fetches the roster, and the members' addresses, from one of the seeds.
+func (s *Service) meet(seeds []seedReport) (err error) {
+	for _, seed := range seeds {
+		if known := s.roster().Cluster; known != "" && known != seed.Cluster {
+			err = fmt.Errorf("the seed %s is in another cluster", seed.Seed)
+			continue
+		}
+		if seed.Name == s.cfg.Name {
+			err = s.nameTaken()
+			continue
+		}
+		s.cluster.Store(&seed.Cluster)
+		s.mu.Lock()
+		s.contacts[seed.Name] = seed.Address.Peer
+		s.learn(seed.Incarnation, seed.Address)
+		s.mu.Unlock()
+		if _, err = s.list.Join([]string{seed.Seed}); err == nil {
+			if err = s.Exchange(s.ctx, seed.Name); err == nil {
+				return nil
+			}
+		}
+	}
+	return err
+}
+
+func (s *Service) nameTaken() error {
+	return fmt.Errorf("a node named %q is running in the cluster: give this one another --name", s.cfg.Name)
+}
+
+// apply tries once to have the node admitted.
+func (s *Service) apply(roster Roster, seeds []seedReport, round *uint64) error {
+	if slices.ContainsFunc(seeds, func(seed seedReport) bool { return seed.Taken }) {
+		return s.nameTaken()
+	}
+	next, err := roster.admit(s.self)
+	if err != nil {
+		return err
+	}
+	return s.change(s.ctx, roster, next, round)
+}
+
+// patientWarning returns a function that logs why the node is still waiting, once
+// the wait is longer than nodes starting together need, and then now and again.
+func (s *Service) patientWarning() func(error) {
+	next := time.Now().Add(3 * time.Second)
+	return func(reason error) {
+		if time.Now().After(next) && !errors.Is(reason, context.Canceled) {
+			next = time.Now().Add(10 * time.Second)
+			s.cfg.Logger.Warn("waiting to join the cluster", "reason", reason)
+		}
+	}
+}
+
+// keepInTouch rejoins memberlist while a peer is Down, because memberlist heals
+// no long partition by itself, and the peer may be back at another address. It
+// also writes down the addresses that have changed.
+func (s *Service) keepInTouch() {
+	for turn := 0; ; turn++ {
+		s.saveAddresses()
+		if turn == 0 || s.anyDown() {
+			if addrs := append(slices.Concat(s.resolveSeeds()...), s.gossipAddresses()...); len(addrs) > 0 {
+				// A failure is the normal case while the peer is away.
+				_, _ = s.list.Join([]string{addrs[turn%len(addrs)]})
+			}
+		}
+		if !pause(s.ctx, rejoinPause) {
+			return
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package gossip
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+
+	"dynonode/internal/disk"
+)
+
+const (
+	stateFile   = "node.json"
+	stateFormat = 1
+)
+
+// saved is what a node remembers of itself and of its cluster.
+type saved struct {
+	Name        string `json:"name"`
+	Incarnation string `json:"incarnation"`
+	Boot        uint64 `json:"boot"`
+	Roster      Roster `json:"roster"`
+	Vote        vote   `json:"vote"`
+	// Addresses are by incarnation. They let a node restart with no seed in reach.
+	Addresses map[string]address `json:"addresses"`
+}
+
+type envelope struct {
+	Format int    `json:"format"`
+	CRC    uint32 `json:"crc32"` // of State, as compact JSON
+	State  saved  `json:"state"`
+}
+
+func (s saved) checksum() uint32 { return crc32.ChecksumIEEE(mustJSON(s)) }
+
+// HasState reports whether a node has run in dir before.
+func HasState(dir disk.Dir) bool {
+	_, err := dir.ReadFile(stateFile)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func loadState(dir disk.Dir, name string) (saved, error) {
+	data, err := dir.ReadFile(stateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return saved{Name: name, Incarnation: newID(), Addresses: map[string]address{}}, nil
+	} else if err != nil {
+		return saved{}, err
+	}
+	var file envelope
+	path, err := dir.Path(stateFile), json.Unmarshal(data, &file)
+	switch {
+	case file.Format > stateFormat:
+		return saved{}, fmt.Errorf("%s has format %d, and this version of dynonode reads only %d", path, file.Format, stateFormat)
+	case err != nil:
+		return saved{}, disk.Damaged(path, err)
+	case file.CRC != file.State.checksum():
+		return saved{}, disk.Damaged(path, errors.New("its checksum does not match"))
+	case file.State.Name != name:
+		return saved{}, fmt.Errorf("%s belongs to the node %q: start it with that --name, or give %q its own --data-dir",
+			path, file.State.Name, name)
+	}
+	return file.State, nil
+}
+
+func (s saved) write(dir disk.Dir) error {
+	data, err := json.MarshalIndent(envelope{stateFormat, s.checksum(), s}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return dir.WriteFile(stateFile, append(data, '\n'))
+}
+
+func newID() string { return rand.Text()[:16] }
+
+// mustJSON encodes one of this package's plain structs, which cannot fail.
+func mustJSON[T any](v T) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

@@ -1,0 +1,77 @@
+package gossip
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// Status is a member as this node sees it at one moment.
+type Status struct {
+	Member
+	State State
+	Phi   float64
+	// Skew is how far the member's clock is ahead of this node's.
+	Skew time.Duration
+}
+
+// Statuses returns every member, or only the local node if it has no seat yet.
+func (s *Service) Statuses() []Status {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	view := s.View()
+	if view == nil {
+		return []Status{{Member: s.self, State: Joining}}
+	}
+	statuses := make([]Status, len(view.Nodes))
+	for i, node := range view.Nodes {
+		w := s.watches[node.Name]
+		statuses[i] = Status{node.Member, node.State(), w.phi(now), w.skew()}
+	}
+	return statuses
+}
+
+type metrics struct {
+	service        *Service
+	transitions    *prometheus.CounterVec
+	droppedPackets prometheus.Counter
+	up, phi, skew  *prometheus.Desc
+}
+
+func newMetrics(registry prometheus.Registerer, s *Service) *metrics {
+	perPeer := func(name, help string) *prometheus.Desc { return prometheus.NewDesc(name, help, []string{"peer"}, nil) }
+	m := &metrics{
+		service: s,
+		transitions: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+			Name: "dynonode_peer_transitions_total", Help: "Changes of a member's state, by the new state.",
+		}, []string{"peer", "to"}),
+		droppedPackets: promauto.With(registry).NewCounter(prometheus.CounterOpts{
+			Name: "dynonode_gossip_dropped_packets_total", Help: "Gossip packets that found their queue full.",
+		}),
+		up:   perPeer("dynonode_peer_up", "1 if the member is Joining or Normal."),
+		phi:  perPeer("dynonode_peer_phi", "The failure detector's suspicion of the member."),
+		skew: perPeer("dynonode_peer_clock_skew_seconds", "How far the member's clock is ahead of this node's."),
+	}
+	registry.MustRegister(m)
+	return m
+}
+
+func (m *metrics) Describe(descs chan<- *prometheus.Desc) {
+	descs <- m.up
+	descs <- m.phi
+	descs <- m.skew
+}
+
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	for _, status := range m.service.Statuses() {
+		up := 0.0
+		if status.State.Routable() {
+			up = 1
+		}
+		for desc, value := range map[*prometheus.Desc]float64{m.up: up, m.phi: status.Phi, m.skew: status.Skew.Seconds()} {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, status.Name)
+		}
+	}
+}

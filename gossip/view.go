@@ -1,0 +1,64 @@
+package gossip
+
+import (
+	"sync/atomic"
+
+	"dynonode/internal/peer"
+	"dynonode/ring"
+)
+
+// View is the cluster under one epoch of the roster. Only the states of its
+// nodes ever change.
+type View struct {
+	Epoch   uint32
+	Cluster string
+	Ring    *ring.Ring
+	Self    *Node
+	// Nodes is every member, in the roster's order.
+	Nodes []*Node
+	// Superseded is closed when there is a newer View.
+	Superseded chan struct{}
+
+	byID []*Node
+}
+
+// Node is a member and the way to it.
+type Node struct {
+	Member
+	// Peer is nil for the local node.
+	Peer *peer.Peer
+
+	state *atomic.Uint32 // shared between views
+}
+
+// Node returns the member with the given id, or nil.
+func (v *View) Node(id ring.NodeID) *Node {
+	if int(id) >= len(v.byID) {
+		return nil
+	}
+	return v.byID[id]
+}
+
+// State returns the node's present state.
+func (n *Node) State() State { return State(n.state.Load()) }
+
+// Reachable reports whether a request to a remote node stands a chance. It turns
+// false long before the node is convicted.
+func (n *Node) Reachable() bool { return n.State().Routable() && n.Peer.Reachable() }
+
+func (s *Service) newView(roster Roster, table *ring.Ring) *View {
+	v := &View{
+		Epoch: roster.Epoch, Cluster: roster.Cluster, Ring: table,
+		Superseded: make(chan struct{}), byID: make([]*Node, int(roster.LastID)+1),
+	}
+	for _, m := range roster.Members {
+		node := &Node{Member: m, state: &s.watchOf(m.Name).state}
+		if m.Name == s.cfg.Name {
+			v.Self = node
+		} else {
+			node.Peer = s.cfg.Peers.Peer(m.Name)
+		}
+		v.Nodes, v.byID[m.ID] = append(v.Nodes, node), node
+	}
+	return v
+}
