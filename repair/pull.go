@@ -1,0 +1,141 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/merkle"
+	"dynonode/ring"
+)
+
+// rangesPerCall bounds one step's work, and with the depth of the tree a pull's memory.
+const rangesPerCall = 256
+
+var errNoProgress = errors.New("the answer makes no progress")
+
+// pull brings the local copy of some slots up to date with one peer's.
+type pull struct {
+	*Service
+	ctx     context.Context
+	from    *gossip.Node
+	slots   *ring.SlotSet
+	timeout time.Duration // of each step
+	// paced rests as long as each step took, which leaves half of the time to clients.
+	paced bool
+	// whole refuses a source that has itself lost a record that is asked for.
+	whole bool
+}
+
+func (p *pull) run() error {
+	if err := p.compare([]merkle.Range{{}}); err != nil {
+		return fmt.Errorf("%s: %w", p.from.Name, err)
+	}
+	return nil
+}
+
+// step makes one call, and has digest deal with the answer.
+func (p *pull) step(op peer.Op, question []byte, digest func(*wire.Reader) error) error {
+	start := time.Now()
+	ctx, cancel := context.WithTimeout(p.ctx, p.timeout)
+	defer cancel()
+	p.sent.Add(float64(len(question)))
+	answer, err := p.from.Peer.Call(ctx, op, p.cfg.Members.View().Epoch, question)
+	if err != nil {
+		return err
+	}
+	in := wire.NewReader(answer)
+	if err := digest(in); err != nil {
+		return err
+	}
+	if p.paced && !rest(p.ctx, min(time.Since(start), time.Second)) {
+		return p.ctx.Err()
+	}
+	return in.Err()
+}
+
+// merge stores a run of deltas, and waits until they are durable.
+func (p *pull) merge(deltas []byte) error {
+	if len(deltas) == 0 {
+		return nil
+	}
+	deadline := time.Now().Add(p.timeout)
+	seq, err := p.cfg.Store.Merge(deltas, deadline)
+	if err != nil {
+		return err
+	}
+	return p.cfg.Store.Await(seq, deadline)
+}
+
+// compare descends into ranges, depth first.
+func (p *pull) compare(ranges []merkle.Range) error {
+	for chunk := range slices.Chunk(ranges, rangesPerCall) {
+		deeper, fetch, err := p.compareLevel(chunk)
+		if err == nil {
+			err = p.fetch(fetch)
+		}
+		if err == nil {
+			err = p.compare(deeper)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pull) compareLevel(ranges []merkle.Range) (deeper, fetch []merkle.Range, err error) {
+	tree := p.tree(p.slots)
+	question := wire.AppendCount(p.slots.Append(nil), len(ranges))
+	for _, r := range ranges {
+		if question = r.Append(question); r.WholeSlots() {
+			hash, err := tree.Hash(r)
+			if err != nil {
+				return nil, nil, err
+			}
+			question = wire.AppendUint64(question, uint64(hash))
+		}
+	}
+	err = p.step(peer.OpCompare, question, func(in *wire.Reader) error {
+		// Flushes come first: they may take away keys that would look different.
+		if err := p.merge(in.Bytes()); err != nil {
+			return err
+		}
+		for _, r := range ranges {
+			d, f, err := tree.Compare(r, merkle.ReadSummary(in))
+			if err != nil {
+				return err
+			}
+			deeper, fetch = append(deeper, d...), append(fetch, f...)
+		}
+		return nil
+	})
+	return deeper, fetch, err
+}
+
+// fetch merges all of the peer's records in ranges.
+func (p *pull) fetch(ranges []merkle.Range) error {
+	for from := record.Position(0); len(ranges) > 0; {
+		asked := ranges[:min(len(ranges), rangesPerCall)]
+		question := wire.AppendUint64(wire.AppendBool(p.slots.Append(nil), p.whole), uint64(from))
+		err := p.step(peer.OpFetch, wire.AppendList(question, asked, merkle.Range.Append), func(in *wire.Reader) error {
+			done, next, count, deltas := in.Uvarint(), record.Position(in.Uint64()), in.Uvarint(), in.Bytes()
+			if done > uint64(len(asked)) || done == 0 && next <= from {
+				return errNoProgress
+			}
+			ranges, from = ranges[done:], next
+			p.fetched.Add(float64(count))
+			return p.merge(deltas)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
