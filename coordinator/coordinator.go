@@ -1,0 +1,141 @@
+// Package coordinator serves requests at a consistency level, and answers other
+// coordinators as a replica.
+//
+//	           ┌ read    a replica compares digests with a quorum, and mends it
+//	Do → lanes ┼ put     ask a quorum for the highest stamp, store above it
+//	           └ update  the steward confirms the state, runs it once, stores it
+//
+// Requests with the same replicas, path and level wait in one lane, and all that
+// has gathered there is served as one round. No goroutine and no system call
+// belongs to a single request.
+//
+// Invariants:
+//   - A request gets NoQuorum or TryAgain only if none of it was ever sent to be
+//     stored. After that, the only error is Uncertain.
+//   - A request is run again only after a replica has said that it did not run it,
+//     or if it is a read.
+//   - A delta goes to every replica in every data centre, or into a hint for it.
+package coordinator
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"dynonode/gossip"
+	"dynonode/hintstore"
+	"dynonode/internal/command"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/ring"
+	"dynonode/storage"
+)
+
+// Puller brings the local copy of some slots up to date with a peer's.
+type Puller interface {
+	Pull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) error
+}
+
+// Config is what a Coordinator needs.
+type Config struct {
+	Store   *storage.Store
+	Members *gossip.Service
+	Puller  Puller
+	Clock   *record.Clock
+	// RequestTimeout is a request's deadline. PeerTimeout is how long a replica
+	// that the level did not wait for may take before it is given a hint.
+	RequestTimeout, PeerTimeout time.Duration
+	Metrics                     prometheus.Registerer
+}
+
+// Coordinator serves one node's requests.
+type Coordinator struct {
+	cfg     Config
+	replica replica
+	lanes   lanes
+	// There is one steward for each kind of update, because each keeps its own
+	// order and so needs its own counter totals.
+	alone, local, global *steward
+	budget               budget
+	metrics              *metrics
+
+	serving atomic.Bool
+	hints   *hintstore.Store // nil if handoff is off; set before serving
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+}
+
+// New returns a Coordinator that acts as a replica for the callers of server.
+// It takes requests of its own after Serve.
+func New(cfg Config, server *peer.Server) *Coordinator {
+	c := &Coordinator{cfg: cfg, replica: replica{cfg.Store, cfg.Members}, metrics: newMetrics(cfg.Metrics)}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.lanes = lanes{serve: c.serveRound, open: map[laneKey]*lane{}}
+	c.alone, c.local, c.global = newSteward(c, storage.LocalDC), newSteward(c, storage.LocalDC), newSteward(c, storage.AllDCs)
+	for _, op := range []peer.Op{peer.OpStamps, peer.OpConfirm, peer.OpStore, peer.OpAccept} {
+		server.Handle(op, c.replica.handle)
+	}
+	server.Handle(peer.OpForward, c.handleForward)
+	server.HandleSlow(peer.OpYield, c.handleYield)
+	server.HandleSlow(peer.OpList, c.handleList)
+	return c
+}
+
+// Serve starts taking requests, and reclaiming expired keys. The node must be a
+// settled member. hints is nil if hinted handoff is off.
+func (c *Coordinator) Serve(hints *hintstore.Store) {
+	c.hints = hints
+	c.serving.Store(true)
+	c.tasks.Go(c.runReaper)
+}
+
+// Close declines new requests and waits for those that have begun.
+func (c *Coordinator) Close() {
+	c.cancel()
+	c.lanes.close()
+	c.tasks.Wait()
+}
+
+// view returns the view to serve under, or why the node does not serve.
+func (c *Coordinator) view() (*gossip.View, *Error) {
+	if !c.serving.Load() {
+		return nil, errNotReady
+	}
+	return c.cfg.Members.View(), nil
+}
+
+func (c *Coordinator) now() int64 { return c.cfg.Clock.Wall().UnixMilli() }
+
+// Local runs a read on this node's own copy, and asks nobody else.
+func (c *Coordinator) Local(r *Request) {
+	r.prepare()
+	b := newBatch([]*Request{r})
+	if _, err := c.cfg.Store.Read(b.load); err != nil {
+		r.Err = declined(err)
+	}
+	b.answer(&command.Call{Now: c.now()})
+}
+
+// Replicas returns the names of a key's replicas in the order of stewardship,
+// those of the local data centre first.
+func (c *Coordinator) Replicas(key []byte) (names []string) {
+	view := c.cfg.Members.View()
+	if view == nil {
+		return nil
+	}
+	slot := ring.SlotOf(key)
+	for _, id := range view.Ring.Owners(slot, view.Self.DC) {
+		names = append(names, view.Node(id).Name)
+	}
+	for _, id := range view.Ring.AllOwners(slot) {
+		if node := view.Node(id); node.DC != view.Self.DC {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}

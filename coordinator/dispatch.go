@@ -1,0 +1,215 @@
+package coordinator
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/ring"
+)
+
+// The pause before a request is routed afresh doubles from the first to the second.
+const minRetryPause, maxRetryPause = 2 * time.Millisecond, 100 * time.Millisecond
+
+// Do serves requests and returns when each has a Reply or an Err. Those on the
+// same key take effect in order.
+func (c *Coordinator) Do(requests []*Request) {
+	for _, r := range requests {
+		r.prepare()
+	}
+	for _, wave := range waves(requests) {
+		c.dispatch(wave)
+	}
+	c.metrics.count(requests)
+}
+
+// sameLane reports whether two requests on one slot go the same way, so that a
+// round can keep their order.
+func sameLane(a, b *Request) bool {
+	return a.path == b.path && a.Level == b.Level && len(a.keys) == 1 && len(b.keys) == 1
+}
+
+// waves splits requests into sets that can each be served at once. A request
+// goes in the wave after the last that has its slot in another lane.
+func waves(requests []*Request) [][]*Request {
+	if !slices.ContainsFunc(requests, func(r *Request) bool { return !sameLane(r, requests[0]) }) {
+		return [][]*Request{requests}
+	}
+	type placed struct {
+		request *Request
+		wave    int
+	}
+	var waves [][]*Request
+	latest := make(map[ring.Slot]placed, len(requests))
+	for _, r := range requests {
+		wave := 0
+		for _, key := range r.keys {
+			if before, ok := latest[key.Slot()]; ok && sameLane(r, before.request) {
+				wave = max(wave, before.wave)
+			} else if ok {
+				wave = max(wave, before.wave+1)
+			}
+		}
+		for _, key := range r.keys {
+			latest[key.Slot()] = placed{r, wave}
+		}
+		if wave == len(waves) {
+			waves = append(waves, nil)
+		}
+		waves[wave] = append(waves[wave], r)
+	}
+	return waves
+}
+
+// dispatch serves one wave, routing again what a replica did not run.
+func (c *Coordinator) dispatch(requests []*Request) {
+	deadline := time.Now().Add(c.cfg.RequestTimeout)
+	done := make(chan struct{}, 1)
+	for pause := minRetryPause; ; {
+		view, err := c.view()
+		if err != nil {
+			failAll(requests, err)
+			return
+		}
+		c.submit(view, requests, deadline, route, func() { done <- struct{}{} })
+		<-done
+
+		var wait bool
+		if requests, wait = retries(view, requests); len(requests) == 0 {
+			return
+		}
+		if wait {
+			if time.Until(deadline) < 2*pause || pause > minRetryPause && !c.budget.spend() {
+				return
+			}
+			time.Sleep(pause/2 + rand.N(pause))
+			pause = min(2*pause, maxRetryPause)
+		}
+		c.metrics.retries.Add(float64(len(requests)))
+		for _, r := range requests {
+			r.Err = nil
+		}
+	}
+}
+
+// retries returns the requests that are worth routing again, and whether to
+// pause first.
+func retries(view *gossip.View, requests []*Request) (again []*Request, wait bool) {
+	for _, r := range requests {
+		switch {
+		case r.Err == nil:
+		case r.Err.retry == later:
+			again, wait = append(again, r), true
+		case r.Err.retry == elsewhere && r.path != pathPut:
+			if r.refused = append(r.refused, r.target); choose(view, r) != nil {
+				again = append(again, r)
+			}
+		}
+	}
+	return again, wait
+}
+
+// owners returns the nodes that may run a request on slot, in order of stewardship.
+func owners(view *gossip.View, slot ring.Slot, level Level) []ring.NodeID {
+	if level == EachSafeQuorum {
+		return view.Ring.AllOwners(slot)
+	}
+	return view.Ring.Owners(slot, view.Self.DC)
+}
+
+// choose returns the node that should run r, or nil: the first replica in reach
+// for an update, the nearest for a read.
+func choose(view *gossip.View, r *Request) (best *gossip.Node) {
+	if r.path == pathPut {
+		return view.Self
+	}
+	for _, id := range owners(view, r.keys[0].Slot(), r.Level) {
+		node := view.Node(id)
+		switch {
+		case slices.Contains(r.refused, id) || !usable(view, node):
+		case r.path == pathSteward || node == view.Self:
+			return node
+		case best == nil || compareNearness(view, node, best) < 0:
+			best = node
+		}
+	}
+	return best
+}
+
+// usable reports whether a node's answers can be had, and would count.
+func usable(view *gossip.View, node *gossip.Node) bool {
+	return node.Lifecycle != gossip.Refilling && (node == view.Self || node.Reachable())
+}
+
+// router returns the node that is to run a request, or why there is none.
+type router func(*gossip.View, *Request) (*gossip.Node, *Error)
+
+func route(view *gossip.View, r *Request) (*gossip.Node, *Error) {
+	if node := choose(view, r); node != nil {
+		return node, nil
+	}
+	return nil, errNoReplica
+}
+
+// submit puts requests in their lanes. done is called when all have ended.
+func (c *Coordinator) submit(view *gossip.View, requests []*Request, deadline time.Time, route router, done func()) {
+	var parts []part
+	for i, r := range requests {
+		group := view.Ring.Group(r.keys[0].Slot())
+		for _, key := range r.keys[1:] {
+			if view.Ring.Group(key.Slot()) != group {
+				r.Err = errSpread
+			}
+		}
+		var target *gossip.Node
+		if r.Err == nil {
+			target, r.Err = route(view, r)
+		}
+		if r.Err != nil {
+			continue
+		}
+		r.target = target.ID
+		key := laneKey{view, group, target, r.path, r.Level}
+		at := slices.IndexFunc(parts, func(p part) bool { return p.key == key })
+		if at < 0 {
+			at, parts = len(parts), append(parts, newPart(key, deadline, min(len(requests)-i, 16)))
+		}
+		parts[at].add(r)
+	}
+	c.lanes.submit(parts, done)
+}
+
+// serveRound serves all that had gathered in a lane.
+func (c *Coordinator) serveRound(key laneKey, parts []part) {
+	r := c.newRound(key.view, key.group, key.level, parts[0].deadline)
+	requests := parts[0].requests
+	for _, p := range parts[1:] {
+		requests = append(requests, p.requests...)
+		if p.deadline.Before(r.deadline) {
+			r.deadline = p.deadline
+		}
+	}
+	c.budget.earn()
+	switch {
+	case key.target != key.view.Self:
+		r.forward(key, requests, parts)
+	case key.path == pathRead:
+		r.read(requests)
+	case key.path == pathPut:
+		r.put(requests)
+	default:
+		c.steward(key.level).run(r, requests)
+	}
+}
+
+func (c *Coordinator) steward(level Level) *steward {
+	switch level {
+	case One:
+		return c.alone
+	case EachSafeQuorum:
+		return c.global
+	default:
+		return c.local
+	}
+}

@@ -1,0 +1,151 @@
+package coordinator
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/internal/command"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/ring"
+)
+
+// A forward has a level, a path and a list of requests: database, RESP3 flag and
+// arguments. Its answer has for each a code, zero for success, then the reply, or
+// what may be retried and the reason.
+
+// returnMargin is the time that a replica leaves for its answer to get back.
+const returnMargin = 50 * time.Millisecond
+
+func appendRequest(r *Request, b []byte) []byte {
+	return wire.AppendList(wire.AppendBool(append(b, r.DB), r.RESP3), r.Args, func(arg, b []byte) []byte {
+		return wire.AppendBytes(b, arg)
+	})
+}
+
+func appendOutcome(r *Request, b []byte) []byte {
+	if r.Err != nil {
+		return wire.AppendString(append(b, byte(r.Err.Code), byte(r.Err.retry)), r.Err.Reason)
+	}
+	return wire.AppendBytes(append(b, 0), r.Reply)
+}
+
+// readOutcomes changes the requests only if all of the answer is sound.
+func readOutcomes(payload []byte, requests []*Request) error {
+	type outcome struct {
+		reply []byte
+		err   *Error
+	}
+	in := wire.NewReader(payload)
+	outcomes := wire.ReadList(in, func(in *wire.Reader) outcome {
+		code := Code(in.Byte())
+		if code == 0 {
+			return outcome{reply: in.Bytes()}
+		}
+		if code > Invalid {
+			in.Fail(errMismatch)
+		}
+		retry := retry(in.Byte())
+		return outcome{err: &Error{code, in.Text(), retry}}
+	})
+	if in.Close() != nil || len(outcomes) != len(requests) {
+		return errMismatch
+	}
+	for i, r := range requests {
+		r.Reply, r.Err = append(r.Reply[:0], outcomes[i].reply...), outcomes[i].err
+	}
+	return nil
+}
+
+// forward has another replica run the requests. Reads may be put to a second one;
+// updates go to the steward alone.
+func (r *round) forward(key laneKey, requests []*Request, parts []part) {
+	m := r.message(peer.OpForward, wire.AppendList([]byte{byte(key.level), byte(key.path)}, requests, appendRequest))
+	targets := []*gossip.Node{key.target}
+	if key.path == pathRead {
+		targets = append(targets, without(without(r.candidates(), key.target), r.view.Self)...)
+	}
+	r.quorum = quorum{sets: []ring.Set{{Nodes: r.group.Nodes}}, any: true}
+	answered := r.poll(targets, func(node *gossip.Node, done peer.Answer) { node.Peer.Send(m, done) },
+		func(_ *gossip.Node, payload []byte) error { return readOutcomes(payload, requests) })
+	if len(answered) > 0 {
+		return
+	}
+
+	notRun := &Error{NoQuorum, "no replica could run the command (" + r.cause.Error() + ")", elsewhere}
+	if errors.Is(r.cause, errTimeout) {
+		notRun.retry = never
+	}
+	if errors.Is(r.cause, peer.ErrNotSent) || errors.As(r.cause, new(*peer.Refusal)) {
+		failAll(requests, notRun)
+		return
+	}
+	lost := uncertain(fmt.Errorf("the steward did not answer (%w)", r.cause))
+	// A read that ran again could see the writes that its connection sent after it.
+	overtaken := &Error{Code: notRun.Code, Reason: notRun.Reason}
+	for _, p := range parts {
+		if !slices.ContainsFunc(p.requests, (*Request).writes) {
+			failAll(p.requests, notRun)
+			continue
+		}
+		for _, request := range p.requests {
+			if request.Err = overtaken; request.writes() {
+				request.Err = lost
+			}
+		}
+	}
+}
+
+func (c *Coordinator) handleForward(m peer.Message, answer peer.Answer) {
+	requests, err := readForward(m.Payload)
+	if err != nil {
+		answer(nil, err)
+		return
+	}
+	done := func() { answer(wire.AppendList(nil, requests, appendOutcome), nil) }
+	view, notServing := c.view()
+	if notServing != nil {
+		failAll(requests, notServing)
+		done()
+		return
+	}
+	c.submit(view, requests, m.Deadline.Add(-min(returnMargin, time.Until(m.Deadline)/10)), routeHere, done)
+}
+
+// routeHere keeps a forwarded request from going any further.
+func routeHere(view *gossip.View, r *Request) (*gossip.Node, *Error) {
+	if !slices.Contains(owners(view, r.keys[0].Slot(), r.Level), view.Self.ID) {
+		return nil, errNotOwner
+	}
+	return view.Self, nil
+}
+
+func readForward(payload []byte) ([]*Request, error) {
+	in := wire.NewReader(payload)
+	level, path := readLevel(in), path(in.Byte())
+	forwarded := wire.ReadList(in, func(in *wire.Reader) Request {
+		return Request{Level: level, DB: record.ReadDB(in), RESP3: in.Bool(), Args: wire.ReadList(in, (*wire.Reader).Bytes)}
+	})
+	if err := in.Close(); err != nil {
+		return nil, err
+	}
+	requests := make([]*Request, len(forwarded))
+	for i := range forwarded {
+		r := &forwarded[i]
+		if len(r.Args) > 0 {
+			r.Spec = command.Lookup(r.Args[0])
+		}
+		if r.Spec == nil || !r.Spec.Runnable(r.Args) {
+			return nil, errors.New("this node cannot run the command: it may need upgrading")
+		}
+		if r.prepare(); path != pathSteward && (path != pathRead || r.writes()) {
+			return nil, errors.New("the command does not fit its path")
+		}
+		r.path, requests[i] = path, r
+	}
+	return requests, nil
+}

@@ -1,0 +1,76 @@
+package coordinator
+
+import (
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/ring"
+	"dynonode/storage"
+)
+
+// Ballots alone do not make updates linearizable. A delta always merges, so one
+// that a deposed steward left on a single replica can surface after its successors
+// have shown other states: a SET NX, say, that lands on a key which has been
+// counted up since.
+//
+// So at the safe levels nothing is merged anywhere until a quorum holds it as the
+// slot's intent. The intent is a CASPaxos register: each steward finishes the
+// latest one that it finds, and its own then buries any that it did not find.
+
+// recoverIntents takes on the deltas of the intents that the round has inherited,
+// and merges them into the state that its commands will see.
+func (t *term) recoverIntents() error {
+	for _, intent := range t.intents {
+		in := wire.NewReader(intent.Deltas)
+		if t.recovered = record.ReadDeltas(t.recovered, in); in.Err() != nil {
+			return in.Err()
+		}
+	}
+	for _, d := range t.recovered {
+		if it := t.batch.find(d.Key); it != nil {
+			it.Record = record.Merge(it.Record, d.Record)
+		}
+	}
+	return nil
+}
+
+// propose returns the intents that a quorum must hold before deltas are stored or
+// the round's replies are given: one for each slot that changes, or that has had
+// none under the present ballot.
+func (t *term) propose(deltas []record.Delta) storage.Proposal {
+	bySlot := map[ring.Slot][]byte{}
+	for _, d := range deltas {
+		bySlot[d.Key.Slot()] = d.Append(bySlot[d.Key.Slot()])
+	}
+	proposal, step := storage.Proposal{Scope: t.s.scope}, t.s.step.Add(1)
+	for _, bid := range t.bids {
+		if encoded := bySlot[bid.Slot]; len(encoded) > 0 || t.intents[bid.Slot].Ballot != bid.Ballot {
+			intent := storage.Intent{Ballot: bid.Ballot, Step: step, Deltas: encoded}
+			proposal.Intents = append(proposal.Intents, storage.SlotIntent{Slot: bid.Slot, Intent: intent})
+		}
+	}
+	return proposal
+}
+
+// accept reports whether a quorum holds the proposal. If not, the steward must give
+// up its ballots: it takes an intent under one of them to be on a quorum.
+func (t *term) accept(proposal storage.Proposal) bool {
+	if len(proposal.Intents) == 0 {
+		return true
+	}
+	nodes := t.candidates()
+	return t.tally(t.broadcast(nodes, t.message(peer.OpAccept, proposal.Append(nil))), len(nodes), nil, t.quorum.metBy)
+}
+
+// settle empties the intents of a proposal that a quorum has stored. Nobody waits
+// for it: an intent that stays is merely stored once more.
+func (t *term) settle(proposal storage.Proposal) {
+	if len(proposal.Intents) == 0 {
+		return
+	}
+	step := t.s.step.Add(1)
+	for i := range proposal.Intents {
+		proposal.Intents[i].Step, proposal.Intents[i].Deltas = step, nil
+	}
+	t.broadcast(t.candidates(), t.message(peer.OpAccept, proposal.Append(nil)))
+}

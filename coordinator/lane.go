@@ -1,0 +1,183 @@
+package coordinator
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/ring"
+)
+
+const (
+	// A round takes parts until it has this many requests or bytes.
+	roundRequests, roundBytes = 1024, 1 << 20
+	// maxWaiting bounds the requests in all lanes. More get TryAgain.
+	maxWaiting = 1 << 17
+	// deadlineSpread is how much of its time a request may lose by sharing a round
+	// with an older one.
+	deadlineSpread = 100 * time.Millisecond
+)
+
+// laneKey is what the requests of a round have in common.
+type laneKey struct {
+	view   *gossip.View
+	group  *ring.Group
+	target *gossip.Node
+	path   path
+	level  Level
+}
+
+// width is how many of the lane's rounds may be under way. With two, one gathers
+// requests while the other waits for the network. A steward's rounds would only
+// queue for each other's slots.
+func (k laneKey) width() int {
+	if k.path == pathSteward && k.target == k.view.Self {
+		return 1
+	}
+	return 2
+}
+
+// part is the requests that one caller has in one lane. It is never split, which
+// is what keeps their order.
+type part struct {
+	key      laneKey
+	requests []*Request
+	bytes    int
+	deadline time.Time
+	// startBy leaves a quarter of the time for the work. Under overload, starting
+	// what is about to time out would leave nothing finished.
+	startBy time.Time
+	ticket  *ticket
+}
+
+func newPart(key laneKey, deadline time.Time, capacity int) part {
+	return part{
+		key: key, requests: make([]*Request, 0, capacity),
+		deadline: deadline, startBy: deadline.Add(-time.Until(deadline) / 4),
+	}
+}
+
+func (p *part) add(r *Request) {
+	p.requests = append(p.requests, r)
+	p.bytes += r.size()
+}
+
+// ticket counts down the parts of one caller.
+type ticket struct {
+	open atomic.Int32
+	done func()
+}
+
+func (p *part) finish() {
+	if p.ticket.open.Add(-1) == 0 {
+		p.ticket.done()
+	}
+}
+
+type lane struct {
+	waiting []part
+	workers int
+}
+
+// lanes batches requests. A lane exists while it has work.
+type lanes struct {
+	serve   func(laneKey, []part)
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	open    map[laneKey]*lane
+	waiting int
+	closed  bool
+}
+
+// submit queues parts, and calls done when all have been served or refused.
+func (l *lanes) submit(parts []part, done func()) {
+	t := &ticket{done: done}
+	t.open.Store(int32(len(parts)) + 1)
+	l.mu.Lock()
+	for _, p := range parts {
+		p.ticket = t
+		if err := l.enqueue(p); err != nil {
+			failAll(p.requests, err)
+			t.open.Add(-1)
+		}
+	}
+	l.mu.Unlock()
+	if t.open.Add(-1) == 0 {
+		done()
+	}
+}
+
+func (l *lanes) enqueue(p part) *Error {
+	switch {
+	case l.closed:
+		return errStopping
+	case l.waiting >= maxWaiting:
+		return errBusy
+	}
+	queue := l.open[p.key]
+	if queue == nil {
+		queue = new(lane)
+		l.open[p.key] = queue
+	}
+	queue.waiting = append(queue.waiting, p)
+	l.waiting += len(p.requests)
+	// One worker that is about to start takes all that is waiting.
+	if queue.workers < p.key.width() && (len(queue.waiting) == 1 || queue.workers == 0) {
+		queue.workers++
+		l.workers.Go(func() { l.work(p.key, queue) })
+	}
+	return nil
+}
+
+func (l *lanes) work(key laneKey, queue *lane) {
+	for parts := l.take(key, queue); len(parts) > 0; parts = l.take(key, queue) {
+		now := time.Now()
+		parts = slices.DeleteFunc(parts, func(p part) bool {
+			late := now.After(p.startBy)
+			if late {
+				failAll(p.requests, errBusy)
+				p.finish()
+			}
+			return late
+		})
+		if len(parts) > 0 {
+			l.serve(key, parts)
+		}
+		for i := range parts {
+			parts[i].finish()
+		}
+	}
+}
+
+// take returns the next round. When there is none, the worker has ended.
+func (l *lanes) take(key laneKey, queue *lane) []part {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n, requests, bytes := 0, 0, 0
+	for _, p := range queue.waiting {
+		if n > 0 && (requests+len(p.requests) > roundRequests || bytes+p.bytes > roundBytes ||
+			p.deadline.Sub(queue.waiting[0].deadline).Abs() > deadlineSpread) {
+			break
+		}
+		n, requests, bytes = n+1, requests+len(p.requests), bytes+p.bytes
+	}
+	parts := queue.waiting[:n:n]
+	queue.waiting = queue.waiting[n:]
+	l.waiting -= requests
+	if n == 0 {
+		if queue.workers--; queue.workers == 0 {
+			delete(l.open, key)
+		}
+	}
+	return parts
+}
+
+func (l *lanes) close() {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.workers.Wait()
+}

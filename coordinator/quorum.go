@@ -1,0 +1,69 @@
+package coordinator
+
+import (
+	"slices"
+
+	"dynonode/ring"
+)
+
+// quorum is the answers that a level needs from a group of replicas.
+type quorum struct {
+	sets []ring.Set
+	// any makes one answer from any set enough. Otherwise each set needs a majority.
+	any bool
+}
+
+func newQuorum(group *ring.Group, dc string, level Level) quorum {
+	q := quorum{sets: group.Sets, any: level == One}
+	if level != EachSafeQuorum {
+		// The sets of a data centre lie together.
+		for len(q.sets) > 0 && q.sets[0].DC != dc {
+			q.sets = q.sets[1:]
+		}
+		for len(q.sets) > 0 && q.sets[len(q.sets)-1].DC != dc {
+			q.sets = q.sets[:len(q.sets)-1]
+		}
+	}
+	return q
+}
+
+// has reports whether node's answer can count.
+func (q quorum) has(node ring.NodeID) bool {
+	return slices.ContainsFunc(q.sets, func(set ring.Set) bool { return slices.Contains(set.Nodes, node) })
+}
+
+func hasMajority(set ring.Set, nodes []ring.NodeID) bool {
+	count := 0
+	for _, node := range set.Nodes {
+		if slices.Contains(nodes, node) {
+			count++
+		}
+	}
+	return count > len(set.Nodes)/2
+}
+
+// metBy reports whether the answers of nodes are enough.
+func (q quorum) metBy(nodes []ring.NodeID) bool {
+	if q.any {
+		return slices.ContainsFunc(nodes, q.has)
+	}
+	for _, set := range q.sets {
+		if !hasMajority(set, nodes) {
+			return false
+		}
+	}
+	return len(q.sets) > 0
+}
+
+// wants reports whether node's answer would bring those of nodes nearer to enough.
+func (q quorum) wants(node ring.NodeID, nodes []ring.NodeID) bool {
+	if slices.Contains(nodes, node) {
+		return false
+	}
+	if q.any {
+		return q.has(node) && !q.metBy(nodes)
+	}
+	return slices.ContainsFunc(q.sets, func(set ring.Set) bool {
+		return slices.Contains(set.Nodes, node) && !hasMajority(set, nodes)
+	})
+}

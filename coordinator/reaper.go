@@ -1,0 +1,93 @@
+package coordinator
+
+import (
+	"slices"
+	"time"
+
+	"dynonode/internal/command"
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+const (
+	reapInterval = time.Second
+	// Each replica leaves an expired key to those before it for this long.
+	reapTurn  = 10 * time.Second
+	reapBatch = 256
+	// scanRest is how many times longer the reaper rests than it scans.
+	scanRest = 9
+)
+
+// runReaper turns expired keys into tombstones. One replica's word is not enough
+// for that, since it may have missed a PERSIST. So the reaper has the steward
+// touch them, which like any update buries what a quorum confirms as expired.
+func (c *Coordinator) runReaper() {
+	for c.rest(reapInterval) {
+		var keys []record.Key
+		var scanning time.Duration
+		view, now := c.cfg.Members.View(), c.now()
+		for slot, first := range c.cfg.Store.Due(now) {
+			turn := slices.Index(view.Ring.AllOwners(slot), view.Self.ID)
+			before := now - int64(turn)*reapTurn.Milliseconds()
+			if turn < 0 || first >= before {
+				continue
+			}
+			start := time.Now()
+			keys = c.appendExpired(keys, slot, before)
+			if scanning += time.Since(start); len(keys) < reapBatch && scanning < 10*time.Millisecond {
+				continue
+			}
+			if c.reap(keys); !c.rest(scanRest * scanning) {
+				return
+			}
+			keys, scanning = nil, 0
+		}
+		c.reap(keys)
+	}
+}
+
+func (c *Coordinator) appendExpired(keys []record.Key, slot ring.Slot, before int64) []record.Key {
+	const mostPerSlot = 64 * reapBatch
+	// A store that cannot be read has logged why.
+	_ = c.cfg.Store.Expired(slot, before, func(key record.Key) bool {
+		keys = append(keys, key)
+		return len(keys) < mostPerSlot
+	})
+	return keys
+}
+
+func (c *Coordinator) reap(keys []record.Key) {
+	touch := command.Lookup([]byte("touch"))
+	for chunk := range slices.Chunk(keys, reapBatch) {
+		requests := make([]*Request, len(chunk))
+		for i, key := range chunk {
+			requests[i] = &Request{Spec: touch, Args: [][]byte{[]byte(touch.Name), key.Name}, DB: key.Pos.DB()}
+		}
+		// What other data centres know of the keys is fetched first. While one is
+		// cut off, expired keys are hidden but stay.
+		if len(c.cfg.Members.View().Ring.DCs()) > 1 {
+			requests = c.dispatchAs(pathRead, EachSafeQuorum, requests)
+		}
+		c.metrics.reaped.Add(float64(len(c.dispatchAs(pathSteward, Quorum, requests))))
+	}
+}
+
+// dispatchAs serves requests on the given path, and returns those that succeeded.
+func (c *Coordinator) dispatchAs(path path, level Level, requests []*Request) []*Request {
+	for _, r := range requests {
+		r.prepare()
+		r.path, r.Level = path, level
+	}
+	c.dispatch(requests)
+	return slices.DeleteFunc(requests, func(r *Request) bool { return r.Err != nil })
+}
+
+// rest waits for d, and reports whether the coordinator is still open.
+func (c *Coordinator) rest(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return c.ctx.Err() == nil
+	case <-c.ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,148 @@
+package coordinator
+
+import (
+	"cmp"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/internal/peer"
+	"dynonode/internal/wire"
+	"dynonode/storage"
+)
+
+// replica answers coordinators, the local one included, from the store.
+type replica struct {
+	store   *storage.Store
+	members *gossip.Service
+}
+
+// handle acts on a question at once, and answers when what the answer rests on
+// is durable.
+func (p replica) handle(m peer.Message, answer peer.Answer) {
+	if err := p.members.Counts(); err != nil {
+		answer(nil, err)
+		return
+	}
+	var (
+		payload []byte
+		seq     storage.Seq
+		err     error
+	)
+	switch in := wire.NewReader(m.Payload); m.Op {
+	case peer.OpStamps:
+		payload, err = p.stamps(in)
+	case peer.OpConfirm:
+		payload, seq, err = p.confirm(in)
+	case peer.OpStore:
+		payload, seq, err = p.merge(in, m.Deadline)
+	default:
+		seq, err = p.accept(in)
+	}
+	p.conclude(m.Epoch, payload, seq, err, answer)
+}
+
+// conclude looks at the epoch last. A node that takes over a slot reads it from
+// replicas that have the new epoch, so it sees all that counted under the old.
+func (p replica) conclude(epoch uint32, payload []byte, seq storage.Seq, err error, answer peer.Answer) {
+	switch {
+	case err != nil:
+		answer(nil, err)
+	case epoch < p.members.View().Epoch:
+		answer(nil, peer.ErrStale)
+	default:
+		p.store.WhenDurable(seq, func(err error) { answer(payload, err) })
+	}
+}
+
+// stamps also refuses for a store that could not take the write that follows,
+// while the coordinator can still say that nothing was stored.
+func (p replica) stamps(in *wire.Reader) ([]byte, error) {
+	q := readStampsQuestion(in)
+	if err := cmp.Or(in.Close(), p.store.Err()); err != nil {
+		return nil, err
+	}
+	if len(q.keys) > 0 && p.store.Full() {
+		return nil, storage.ErrFull
+	}
+	times := make([]byte, 0, 8*(len(q.keys)+len(q.slots)))
+	_, err := p.store.Read(func(r *storage.Reader) {
+		for _, key := range q.keys {
+			times = wire.AppendUint64(times, r.Bound(key))
+		}
+		for _, slot := range q.slots {
+			times = wire.AppendUint64(times, r.Highest(slot))
+		}
+	})
+	return times, err
+}
+
+func (p replica) confirm(in *wire.Reader) (payload []byte, seq storage.Seq, err error) {
+	q := readConfirmQuestion(in)
+	if err := in.Close(); err != nil {
+		return nil, 0, err
+	}
+	if len(q.claim.Bids) > 0 {
+		if err := p.store.Err(); err != nil {
+			return nil, 0, err
+		}
+	}
+	var refusal error
+	seq, err = p.store.Read(func(r *storage.Reader) {
+		var a confirmAnswer
+		if a, refusal = grant(r, q); refusal != nil || len(a.outbid) > 0 {
+			payload = a.append(nil)
+			return
+		}
+		for i, k := range q.keys {
+			if found := r.Get(k.key); found.Damaged {
+				refusal = storage.ErrDamaged
+			} else if found.Digest() != k.digest {
+				a.differences = append(a.differences, difference{uint64(i), found.Record})
+			}
+		}
+		payload = a.append(nil)
+	})
+	return payload, seq, cmp.Or(err, refusal)
+}
+
+// grant answers the claim of q.
+func grant(r *storage.Reader, q confirmQuestion) (a confirmAnswer, err error) {
+	if a.outbid, err = r.Claim(q.claim); err != nil || len(a.outbid) > 0 {
+		return a, err
+	}
+	for i, bid := range q.claim.Bids {
+		promise := r.Promise(q.claim.Scope, bid.Slot)
+		if !q.withIntents {
+			promise.Intent = storage.Intent{}
+		}
+		if promise.Floor > q.above || promise.Intent.Ballot != 0 {
+			a.inherited = append(a.inherited, inheritance{uint64(i), promise.Floor, promise.Intent})
+		}
+	}
+	return a, nil
+}
+
+// merge looks at the ballots after it has merged. A claim reads after it has
+// raised them. So a new steward sees every write that counts for the old one.
+func (p replica) merge(in *wire.Reader, deadline time.Time) (payload []byte, seq storage.Seq, err error) {
+	f := readFence(in)
+	if err := in.Err(); err != nil {
+		return nil, 0, err
+	}
+	if seq, err = p.store.Merge(in.Rest(), deadline); err != nil {
+		return nil, 0, err
+	}
+	var outbid []storage.Bid
+	if len(f.bids) > 0 {
+		_, err = p.store.Read(func(r *storage.Reader) { outbid = r.Outbid(f.scope, f.bids) })
+	}
+	return storage.AppendBids(nil, outbid), seq, err
+}
+
+func (p replica) accept(in *wire.Reader) (storage.Seq, error) {
+	proposal := storage.ReadProposal(in)
+	if err := in.Close(); err != nil {
+		return 0, err
+	}
+	return p.store.Accept(proposal)
+}

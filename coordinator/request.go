@@ -1,0 +1,86 @@
+package coordinator
+
+import (
+	"dynonode/internal/command"
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+// Request is one read, put or update on its way through the cluster. Once Do
+// has returned, nothing refers to it, or to its arguments, any more.
+type Request struct {
+	Spec  *command.Spec
+	Args  [][]byte
+	DB    uint8
+	RESP3 bool
+	Level Level
+
+	// Reply is the command's answer in RESP. Its memory is reused.
+	Reply []byte
+	// Err, if it is not nil, stands in place of the reply.
+	Err *Error
+
+	keys    []record.Key
+	path    path
+	target  ring.NodeID   // where it was last sent to be run
+	refused []ring.NodeID // the replicas that have declined to run it
+}
+
+// path is how a request is served.
+type path uint8
+
+const (
+	pathRead    path = iota + 1 // by any replica, against a quorum's digests
+	pathPut                     // by the node that has it, with no leader
+	pathSteward                 // by the slot's steward
+)
+
+// prepare works out the request's keys and path.
+func (r *Request) prepare() {
+	r.keys, r.refused, r.Err = r.Spec.AppendKeys(r.keys[:0], r.DB, r.Args), r.refused[:0], nil
+	switch kind := r.Spec.KindOf(r.Args); {
+	case r.Level.safe() || kind == command.Update:
+		r.path = pathSteward
+	case kind == command.Put:
+		r.path = pathPut
+	default:
+		r.path = pathRead
+	}
+}
+
+func (r *Request) writes() bool { return r.Spec.KindOf(r.Args) != command.Read }
+
+func (r *Request) size() (bytes int) {
+	for _, arg := range r.Args {
+		bytes += len(arg)
+	}
+	return bytes
+}
+
+// run runs the command. call has the time, stamp and entries.
+func (r *Request) run(call *command.Call) {
+	call.Args, call.RESP3, call.Reply = r.Args, r.RESP3, r.Reply[:0]
+	r.Spec.Run(call)
+	r.Reply = call.Reply
+}
+
+// failAll gives err to the requests that have no error yet.
+func failAll(requests []*Request, err *Error) {
+	for _, r := range requests {
+		if r.Err == nil {
+			r.Err = err
+		}
+	}
+}
+
+// Listed is a key that a scan found.
+type Listed struct {
+	Key record.Key
+	// Type is as the TYPE command names it.
+	Type string
+}
+
+// Census is the size of one database.
+type Census struct {
+	Keys, Expiring int64
+}

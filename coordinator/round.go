@@ -1,0 +1,269 @@
+package coordinator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/internal/peer"
+	"dynonode/ring"
+)
+
+const (
+	// A question is put to one more replica after hedgeFactor times the usual
+	// latency, within these bounds.
+	hedgeFactor                  = 4
+	minHedgeDelay, maxHedgeDelay = 5 * time.Millisecond, 50 * time.Millisecond
+	// stalledAfter is the silence, beyond its usual latency, that steers questions
+	// away from a peer.
+	stalledAfter = 30 * time.Millisecond
+)
+
+var errTimeout = errors.New("the request's deadline passed")
+
+// round is one batch's dealings with one group of replicas.
+type round struct {
+	c        *Coordinator
+	view     *gossip.View
+	group    *ring.Group
+	level    Level
+	quorum   quorum
+	deadline time.Time
+
+	stale bool  // a replica has a newer roster
+	cause error // why the latest answer did not count
+}
+
+func (c *Coordinator) newRound(view *gossip.View, group *ring.Group, level Level, deadline time.Time) *round {
+	return &round{c: c, view: view, group: group, level: level, quorum: newQuorum(group, view.Self.DC, level), deadline: deadline}
+}
+
+// answer is what one replica said.
+type answer struct {
+	from    *gossip.Node
+	payload []byte
+	err     error
+}
+
+// judge takes an answer's payload. Its error keeps the answer from counting.
+type judge func(from *gossip.Node, payload []byte) error
+
+func (r *round) message(op peer.Op, payload []byte) peer.Message {
+	return peer.Message{Op: op, Epoch: r.view.Epoch, Deadline: r.deadline, Payload: payload}
+}
+
+// send delivers m to a replica. The local one has acted on it when send returns.
+func (r *round) send(node *gossip.Node, m peer.Message, done peer.Answer) {
+	if node != r.view.Self {
+		node.Peer.Send(m, done)
+		return
+	}
+	m.Deadline = r.deadline
+	r.c.replica.handle(m, done)
+}
+
+// counts reports whether a is a good answer, and remembers why if it is not.
+func (r *round) counts(a answer, judge judge) bool {
+	err := a.err
+	if err == nil && judge != nil {
+		err = judge(a.from, a.payload)
+	}
+	if errors.Is(err, peer.ErrStale) {
+		if r.stale = true; a.from != r.view.Self {
+			r.c.cfg.Members.Behind(a.from.Name)
+		}
+	}
+	if err != nil {
+		r.cause = fmt.Errorf("%s: %w", a.from.Name, err)
+	}
+	return err == nil
+}
+
+// shortfall describes a round that missed its quorum.
+func (r *round) shortfall() error {
+	if r.cause == nil {
+		return fmt.Errorf("too few replicas can be reached for %s", r.level)
+	}
+	return fmt.Errorf("too few replicas answered for %s (%w)", r.level, r.cause)
+}
+
+// noQuorum is the error of a round that has sent nothing to be stored.
+func (r *round) noQuorum() *Error {
+	err := &Error{Code: NoQuorum, Reason: r.shortfall().Error()}
+	if r.stale {
+		err.retry = later
+	}
+	return err
+}
+
+// candidates returns the replicas whose answers could count, nearest first.
+func (r *round) candidates() []*gossip.Node {
+	nodes := make([]*gossip.Node, 0, len(r.group.Nodes))
+	for _, id := range r.group.Nodes {
+		if node := r.view.Node(id); r.quorum.has(id) && usable(r.view, node) {
+			nodes = append(nodes, node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *gossip.Node) int { return compareNearness(r.view, a, b) })
+	return nodes
+}
+
+// compareNearness puts the local node first, then those that are answering, then
+// those in its rack. The last rule makes each node favour a different peer.
+func compareNearness(view *gossip.View, a, b *gossip.Node) int {
+	distance := func(node *gossip.Node) int {
+		switch {
+		case node == view.Self:
+			return 0
+		case stalled(node):
+			return 4
+		case node.DC != view.Self.DC || node.Lifecycle != gossip.Settled:
+			return 3
+		case node.Rack != view.Self.Rack:
+			return 2
+		default:
+			return 1
+		}
+	}
+	return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID-view.Self.ID, b.ID-view.Self.ID))
+}
+
+func stalled(node *gossip.Node) bool {
+	if node.Peer == nil {
+		return false
+	}
+	silence := node.Peer.Silence()
+	return silence > stalledAfter && silence > node.Peer.Latency()
+}
+
+// poll is a question that only a quorum needs to hear.
+type poll struct {
+	*round
+	ask     func(*gossip.Node, peer.Answer)
+	answers chan answer
+	spare   []*gossip.Node // not asked yet
+	waiting []*gossip.Node // asked
+	counted []ring.NodeID
+	// hoped is counted, and those of waiting that are not given up on.
+	hoped []ring.NodeID
+}
+
+// poll asks as few of the candidates as the quorum needs, and more when one fails
+// or is slow. It returns those whose answers counted: all it could get, if they
+// are not enough.
+func (r *round) poll(candidates []*gossip.Node, ask func(*gossip.Node, peer.Answer), judge judge) []ring.NodeID {
+	p := poll{round: r, ask: ask, answers: make(chan answer, len(candidates)), spare: candidates}
+	var timer *time.Timer
+	for p.askMore(); len(p.waiting) > 0 && !r.quorum.metBy(p.counted); p.askMore() {
+		if len(p.answers) > 0 {
+			p.take(<-p.answers, judge)
+			continue
+		}
+		if timer == nil {
+			timer = time.NewTimer(p.patience())
+			defer timer.Stop()
+		}
+		select {
+		case a := <-p.answers:
+			p.take(a, judge)
+		case <-timer.C:
+			if !time.Now().Before(r.deadline) {
+				r.cause = errTimeout
+				return p.counted
+			}
+			p.hedge()
+			timer.Reset(p.patience())
+		}
+	}
+	return p.counted
+}
+
+func (p *poll) askMore() {
+	p.spare = slices.DeleteFunc(p.spare, func(node *gossip.Node) bool {
+		if !p.quorum.wants(node.ID, p.hoped) {
+			return false
+		}
+		p.waiting, p.hoped = append(p.waiting, node), append(p.hoped, node.ID)
+		answers := p.answers
+		p.ask(node, func(payload []byte, err error) { answers <- answer{node, payload, err} })
+		return true
+	})
+}
+
+func (p *poll) take(a answer, judge judge) {
+	p.waiting = without(p.waiting, a.from)
+	p.hoped = without(p.hoped, a.from.ID)
+	if p.counts(a, judge) {
+		p.counted, p.hoped = append(p.counted, a.from.ID), append(p.hoped, a.from.ID)
+	}
+}
+
+// patience returns how long to wait before looking for another replica.
+func (p *poll) patience() time.Duration {
+	left := time.Until(p.deadline)
+	if len(p.spare) == 0 {
+		return left
+	}
+	delay := minHedgeDelay
+	for _, node := range p.waiting {
+		if node.Peer != nil {
+			usual := node.Peer.Latency()
+			delay = max(delay, min(hedgeFactor*usual, maxHedgeDelay))
+			if node.DC != p.view.Self.DC {
+				delay = max(delay, 2*usual)
+			}
+		}
+	}
+	return min(delay, left)
+}
+
+// hedge stops counting on the replicas that are late, so that others get asked.
+// Their answers still count if they come first.
+func (p *poll) hedge() {
+	for _, node := range p.waiting {
+		if slices.Contains(p.hoped, node.ID) && (stalled(node) || p.c.budget.spend()) {
+			p.hoped = without(p.hoped, node.ID)
+			p.c.metrics.hedges.Inc()
+		}
+	}
+}
+
+func without[T comparable](items []T, item T) []T {
+	return slices.DeleteFunc(items, func(other T) bool { return other == item })
+}
+
+// pollMessage polls the candidates with one message.
+func (r *round) pollMessage(m peer.Message, judge judge) []ring.NodeID {
+	return r.poll(r.candidates(), func(node *gossip.Node, done peer.Answer) { r.send(node, m, done) }, judge)
+}
+
+// tally takes up to open answers, until enough says that those that counted will do.
+func (r *round) tally(answers <-chan answer, open int, judge judge, enough func([]ring.NodeID) bool) bool {
+	counted := make([]ring.NodeID, 0, open)
+	timer := time.NewTimer(time.Until(r.deadline))
+	defer timer.Stop()
+	for ; open > 0 && !enough(counted); open-- {
+		select {
+		case a := <-answers:
+			if r.counts(a, judge) {
+				counted = append(counted, a.from.ID)
+			}
+		case <-timer.C:
+			r.cause = errTimeout
+			return false
+		}
+	}
+	return enough(counted)
+}
+
+// broadcast sends m to nodes, the local one last since it may block.
+func (r *round) broadcast(nodes []*gossip.Node, m peer.Message) <-chan answer {
+	answers := make(chan answer, len(nodes))
+	for _, node := range slices.Backward(nodes) {
+		r.send(node, m, func(payload []byte, err error) { answers <- answer{node, payload, err} })
+	}
+	return answers
+}

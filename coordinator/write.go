@@ -1,0 +1,171 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"dynonode/gossip"
+	"dynonode/hintstore"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/ring"
+	"dynonode/storage"
+)
+
+// write is deltas on their way to a group of replicas.
+type write struct {
+	deltas []record.Delta
+	fence  fence
+	// repair marks state that other replicas have already. It goes only to those
+	// that the level counts, and leaves no hints.
+	repair bool
+	// standIns are the Down replicas whose hints count, in the reserved space.
+	standIns    []ring.NodeID
+	reservation *hintstore.Reservation
+
+	payload []byte
+	cuts    []int       // where each delta starts in payload, and the last ends
+	missed  atomic.Bool // the local replica did not merge it
+}
+
+func (w *write) encode() {
+	if w.payload != nil {
+		return
+	}
+	size := 16 + 12*len(w.fence.bids)
+	for i := range w.deltas {
+		size += w.deltas[i].Size()
+	}
+	w.payload = w.fence.append(make([]byte, 0, size))
+	w.cuts = append(make([]int, 0, len(w.deltas)+1), len(w.payload))
+	for i := range w.deltas {
+		w.payload = w.deltas[i].Append(w.payload)
+		w.cuts = append(w.cuts, len(w.payload))
+	}
+}
+
+// hints returns the wire form of each delta. It does not touch deltas, which alias
+// requests that may have been answered long ago.
+func (w *write) hints() [][]byte {
+	hints := make([][]byte, len(w.cuts)-1)
+	for i := range hints {
+		hints[i] = w.payload[w.cuts[i]:w.cuts[i+1]]
+	}
+	return hints
+}
+
+// store sends w to every replica, and reports whether a quorum has it in time.
+func (r *round) store(w *write) bool {
+	w.encode()
+	answers, open := r.scatter(w)
+	if w.reservation != nil {
+		ctx, cancel := context.WithDeadline(context.Background(), r.deadline)
+		defer cancel()
+		if err := errors.Join(w.reservation.Commit(), r.c.hints.Sync(ctx, w.standIns)); err != nil {
+			r.cause = err
+			return false
+		}
+	}
+	if r.tally(answers, open, judgeStore, func(stored []ring.NodeID) bool {
+		return r.quorum.metBy(append(stored, w.standIns...)) && slices.ContainsFunc(stored, r.quorum.has)
+	}) {
+		return true
+	}
+	return r.stale && r.storeAgain(w)
+}
+
+func judgeStore(_ *gossip.Node, payload []byte) error {
+	in := wire.NewReader(payload)
+	if len(storage.ReadBids(in)) > 0 {
+		return storage.ErrFenced
+	}
+	return in.Close()
+}
+
+// scatter sends w off, and returns the answers that can count and their number.
+// A replica that cannot be reached, or later fails to answer, gets a hint.
+func (r *round) scatter(w *write) (<-chan answer, int) {
+	answers, open := make(chan answer, len(r.group.Nodes)), 0
+	m := r.message(peer.OpStore, w.payload)
+	m.Deadline = time.Now().Add(max(r.c.cfg.PeerTimeout, r.c.cfg.RequestTimeout))
+	deliver := func(node *gossip.Node) {
+		counts := r.quorum.has(node.ID)
+		switch {
+		case w.repair && !counts || slices.Contains(w.standIns, node.ID):
+		case node != r.view.Self && !node.Reachable():
+			r.c.hint(node, w)
+		default:
+			if counts {
+				open++
+			}
+			r.send(node, m, func(payload []byte, err error) {
+				if err != nil && !errors.Is(err, peer.ErrStale) {
+					r.c.hint(node, w)
+				}
+				if counts {
+					answers <- answer{node, payload, err}
+				}
+			})
+		}
+	}
+	for _, id := range r.group.Nodes {
+		if id != r.view.Self.ID {
+			deliver(r.view.Node(id))
+		}
+	}
+	if r.group.Has(r.view.Self.ID) { // last, since it may block
+		deliver(r.view.Self)
+	}
+	return answers, open
+}
+
+// hint keeps w for a replica that did not store it. The local one catches up by
+// anti-entropy: its hints would be on the disk that has just failed it.
+func (c *Coordinator) hint(node *gossip.Node, w *write) {
+	if node.Peer == nil {
+		w.missed.Store(true)
+	} else if c.hints != nil && !w.repair {
+		c.hints.Add(node.ID, w.hints())
+	}
+}
+
+// storeAgain stores w under the newer roster that a replica has told of. Merging
+// twice is harmless.
+func (r *round) storeAgain(w *write) bool {
+	select {
+	case <-r.view.Superseded:
+	case <-time.After(time.Until(r.deadline)):
+		return false
+	}
+	view := r.c.cfg.Members.View()
+	byGroup := map[*ring.Group][]record.Delta{}
+	for _, d := range w.deltas {
+		group := view.Ring.Group(d.Key.Slot())
+		byGroup[group] = append(byGroup[group], d)
+	}
+	for group, deltas := range byGroup {
+		again := r.c.newRound(view, group, r.level, r.deadline)
+		if !again.store(&write{deltas: deltas, fence: w.fence, repair: w.repair}) {
+			r.cause = again.cause
+			return false
+		}
+	}
+	return true
+}
+
+// CanShip reports whether hints for a replica should be sent now.
+func (c *Coordinator) CanShip(to ring.NodeID) bool {
+	node := c.cfg.Members.View().Node(to)
+	return node != nil && node.Peer != nil && node.State() == gossip.Normal && node.Reachable()
+}
+
+// Ship delivers a run of hints to a replica for which CanShip was true.
+func (c *Coordinator) Ship(ctx context.Context, to ring.NodeID, hints []byte) error {
+	view := c.cfg.Members.View()
+	_, err := view.Node(to).Peer.Call(ctx, peer.OpStore, view.Epoch, append(fence{}.append(nil), hints...))
+	return err
+}
