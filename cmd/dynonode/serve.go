@@ -1,0 +1,52 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/spf13/cobra"
+
+	"dynonode/internal/node"
+)
+
+func serveCommand() *cobra.Command {
+	cfg := node.DefaultConfig()
+	flags := cfg.Flags()
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one node",
+		Long: `Run one node. With no flags it is a working single node on loopback.
+
+Each flag is also an environment variable, such as DYNONODE_DATA_DIR, and a key
+of the --config file. A flag beats the environment, which beats the file.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := node.Load(flags, os.Getenv); err != nil {
+				return err
+			}
+			n, err := start(cfg)
+			if err != nil {
+				return err
+			}
+			return n.Run(cmd.Context())
+		},
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(flags)
+	return cmd
+}
+
+func start(cfg node.Config) (*node.Node, error) {
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if cfg.LogFormat == "json" {
+		handler = slog.NewJSONHandler(os.Stderr, options)
+	}
+	n, err := node.Start(cfg, node.OS(slog.New(handler).With("node", cfg.Name)))
+	if err != nil {
+		return nil, err
+	}
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "dynonode"})
+	return n, n.Metrics().Register(process)
+}

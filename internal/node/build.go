@@ -1,0 +1,188 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"dynonode/coordinator"
+	"dynonode/gossip"
+	"dynonode/hintstore"
+	"dynonode/internal/admin"
+	"dynonode/internal/disk"
+	"dynonode/internal/network"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/server"
+	"dynonode/repair"
+	"dynonode/storage"
+)
+
+// build makes the parts from the disk up, and notes how to stop each.
+func (n *Node) build() error {
+	password, err := n.cfg.password()
+	if err != nil {
+		return err
+	}
+	secret, err := n.cfg.clusterSecret()
+	if err != nil {
+		return err
+	}
+	dir, err := n.env.OpenDir(n.cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	// The store comes first: its lock keeps a second process out of the directory.
+	if err := n.openStore(dir); err != nil {
+		return err
+	}
+	// The hints close after the peer connections, whose unanswered writes they take.
+	n.onStop(func() error {
+		if hints := n.hints.Load(); hints != nil {
+			return hints.Close()
+		}
+		return nil
+	})
+	if err := n.buildCluster(dir, secret); err != nil {
+		return err
+	}
+	if err := n.serveAdmin(); err != nil {
+		return err
+	}
+	return n.serveClients(password)
+}
+
+func (n *Node) openStore(dir disk.Dir) (err error) {
+	cfg := storage.Config{
+		DataFile: filepath.Join(n.cfg.DataDir, "data.db"), LogDir: dir, MustExist: gossip.HasState(dir),
+		MemtableBytes: n.cfg.MemtableBytes, MaxBytes: int64(n.cfg.MaxDisk), Logger: n.env.Logger, Metrics: n.metrics,
+	}
+	if n.cfg.Fsync == FsyncEverySec {
+		cfg.SyncInterval = time.Second
+	}
+	if n.store, err = storage.Open(cfg); err == nil {
+		n.onStop(n.store.Close)
+	}
+	return err
+}
+
+func (n *Node) buildCluster(dir disk.Dir, secret string) (err error) {
+	peerCfg := peer.Config{
+		Name: n.cfg.Name, Network: n.env.Network, Timeout: n.cfg.PeerTimeout, Logger: n.env.Logger,
+		Cluster: func() string { return n.members.Cluster() },
+		Address: func(name string) string { return n.members.Address(name) },
+	}
+	if secret != "" {
+		if peerCfg.Network, err = network.WithSecret(n.env.Network, secret); err != nil {
+			return err
+		}
+	}
+	listener, err := peerCfg.Network.Listen(n.cfg.PeerListen)
+	if err != nil {
+		return network.ListenError("--peer-listen", err)
+	}
+	pool := peer.NewPool(peerCfg, n.metrics)
+	n.onQuietStop(pool.Close)
+	if err := n.openMembers(dir, secret, listener, pool); err != nil {
+		listener.Close()
+		return err
+	}
+	peers := peer.NewServer(peerCfg, listener)
+	n.onQuietStop(peers.Close)
+
+	n.repair = repair.New(repair.Config{
+		Store: n.store, Members: n.members, Interval: n.cfg.RepairInterval,
+		RequestTimeout: n.cfg.RequestTimeout, PeerTimeout: n.cfg.PeerTimeout, Logger: n.env.Logger, Metrics: n.metrics,
+	}, peers)
+	n.onQuietStop(n.repair.Close)
+	n.coordinator = coordinator.New(coordinator.Config{
+		Store: n.store, Members: n.members, Puller: n.repair, Clock: record.NewClock(n.env.Now, rand.Uint64()),
+		RequestTimeout: n.cfg.RequestTimeout, PeerTimeout: n.cfg.PeerTimeout, Metrics: n.metrics,
+	}, peers)
+	n.onQuietStop(n.coordinator.Close)
+	return n.members.Start(peers)
+}
+
+func (n *Node) openMembers(dir disk.Dir, secret string, peerListener net.Listener, pool *peer.Pool) error {
+	peerAddress, err := n.advertisedAddress(n.cfg.PeerListen, peerListener)
+	if err != nil {
+		return err
+	}
+	gossipIP, err := n.advertisedIP(n.cfg.GossipListen)
+	if err != nil {
+		return err
+	}
+	n.members, err = gossip.Open(gossip.Config{
+		Name: n.cfg.Name, DC: n.cfg.DC, Rack: n.cfg.Rack, Replicas: n.cfg.Replicas, Seeds: n.cfg.Seeds,
+		Listen: n.cfg.GossipListen, Advertise: gossipIP, PeerAddress: peerAddress, Secret: secret,
+		Interval: n.cfg.GossipInterval, PhiThreshold: n.cfg.PhiThreshold, Timeout: n.cfg.PeerTimeout,
+		Dir: dir, Network: n.env.Network, Now: n.env.Now, Peers: pool, Logger: n.env.Logger, Metrics: n.metrics,
+		OnUp: func() {
+			if hints := n.hints.Load(); hints != nil {
+				hints.Wake()
+			}
+		},
+	})
+	if err == nil {
+		n.onStop(n.members.Close)
+	}
+	return err
+}
+
+func (n *Node) openHints() (err error) {
+	var dir disk.Dir = disk.NewMemory()
+	if n.cfg.HintMode == HintsDurable {
+		if dir, err = n.env.OpenDir(cmp.Or(n.cfg.HintDir, filepath.Join(n.cfg.DataDir, "hints"))); err != nil {
+			return err
+		}
+	}
+	hints, err := hintstore.Open(hintstore.Config{
+		Dir: dir, Cluster: n.members.Cluster(),
+		TTL: time.Duration(n.cfg.HintTTLSeconds) * time.Second, MaxBytes: int64(n.cfg.HintMaxBytes),
+		Now: n.env.Now, Logger: n.env.Logger, Metrics: n.metrics, Ready: n.coordinator.CanShip, Ship: n.coordinator.Ship,
+	})
+	n.hints.Store(hints)
+	return err
+}
+
+func (n *Node) serveAdmin() error {
+	listener, err := n.env.Network.Listen(n.cfg.AdminListen)
+	if err != nil {
+		return network.ListenError("--admin-listen", err)
+	}
+	routes := admin.NewServer(n, n.metrics, n.env.Logger)
+	n.tasks.Go(func() {
+		if err := routes.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.fail(err)
+		}
+	})
+	n.onStop(routes.Close)
+	return nil
+}
+
+func (n *Node) serveClients(password string) error {
+	listener, err := n.env.Network.Listen(n.cfg.Listen)
+	if err != nil {
+		return network.ListenError("--listen", err)
+	}
+	clients := server.New(server.Config{
+		Logger: n.env.Logger, Metrics: n.metrics, Now: n.env.Now, Version: Version(),
+		ReadLevel: n.cfg.ReadLevel, WriteLevel: n.cfg.WriteLevel, Prefixes: n.cfg.Prefixes,
+		Password: password, Settings: n.cfg.settings(), Limits: n.cfg.Limits,
+	}, n.coordinator)
+	n.tasks.Go(func() {
+		if err := clients.Serve(listener); err != nil {
+			n.fail(err)
+		}
+	})
+	n.onQuietStop(func() {
+		clients.Shutdown()
+		n.members.Leave()
+		time.Sleep(farewellTime)
+	})
+	return nil
+}

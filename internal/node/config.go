@@ -1,0 +1,157 @@
+package node
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dynonode/coordinator"
+	"dynonode/internal/server"
+)
+
+// The choices of Config.Fsync and Config.HintMode.
+const (
+	FsyncAlways   = "always"
+	FsyncEverySec = "everysec"
+	HintsDurable  = "durable"
+	HintsMemory   = "memory"
+)
+
+// Config is a node's settings. Flags says what each means.
+type Config struct {
+	Name, DataDir                                 string
+	Listen, PeerListen, GossipListen, AdminListen string
+	Advertise                                     string
+	Seeds                                         []string
+	DC, Rack                                      string
+	Replicas                                      int
+
+	ReadLevel, WriteLevel coordinator.Level
+	Prefixes              []server.PrefixLevels
+
+	Fsync                  string
+	MemtableBytes, MaxDisk int
+
+	HintedHandoff     bool
+	HintDir, HintMode string
+	HintTTLSeconds    int
+	HintMaxBytes      int
+
+	PhiThreshold                           float64
+	GossipInterval, RepairInterval         time.Duration
+	RequestTimeout, PeerTimeout, DrainTime time.Duration
+
+	Password, PasswordFile, ClusterSecretFile string
+	Limits                                    server.Limits
+
+	LogLevel  slog.Level
+	LogFormat string
+}
+
+// DefaultConfig returns the settings of a single node on loopback.
+func DefaultConfig() Config {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "localhost"
+	}
+	return Config{
+		Name: host, DataDir: "./data",
+		Listen: "127.0.0.1:6379", PeerListen: "127.0.0.1:8101", GossipListen: "127.0.0.1:7946", AdminListen: "127.0.0.1:9180",
+		DC: "dc1", Rack: "rack1", Replicas: 3,
+		ReadLevel: coordinator.Quorum, WriteLevel: coordinator.Quorum,
+		Fsync: FsyncAlways, MemtableBytes: 64 << 20,
+		HintedHandoff: true, HintMode: HintsDurable, HintTTLSeconds: 86400, HintMaxBytes: 1 << 30,
+		PhiThreshold: 8, GossipInterval: time.Second, RepairInterval: 10 * time.Second,
+		RequestTimeout: 2 * time.Second, PeerTimeout: 10 * time.Second,
+		Limits: server.DefaultLimits(), LogFormat: "text",
+	}
+}
+
+// Flags returns the flags that set c. They are the one list of settings: the
+// environment and the configuration file go through them, and so through their checks.
+func (c *Config) Flags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	f.SortFlags = false
+	f.String(configFlag, "", "YAML `file` whose keys are these flags' names, with _ for -")
+
+	f.Var(label(&c.Name), "name", "the node's name, unique in the cluster")
+	f.Var(text(&c.DataDir), "data-dir", "`directory` for all of the node's state")
+	f.Var(listenAddress(&c.Listen), "listen", "address for Redis clients")
+	f.Var(listenAddress(&c.PeerListen), "peer-listen", "address for requests from other nodes")
+	f.Var(listenAddress(&c.GossipListen), "gossip-listen", "address for gossip, TCP and UDP")
+	f.Var(listenAddress(&c.AdminListen), "admin-listen", "address for HTTP: /healthz, /readyz, /status and /metrics")
+	f.Var(host(&c.Advertise), "advertise", "host that other nodes reach this one on; derived from the listen addresses if empty")
+	f.Var(seeds(&c.Seeds), "seeds", "gossip addresses, comma-separated; may include the node itself")
+	f.Var(label(&c.DC), "dc", "the node's data centre")
+	f.Var(label(&c.Rack), "rack", "the node's rack")
+	f.Var(number(&c.Replicas, 1, 64), "replicas", "copies of each key in each data centre")
+
+	f.Var(level(&c.ReadLevel), "read-consistency", "default level of reads")
+	f.Var(level(&c.WriteLevel), "write-consistency", "default level of writes")
+	f.Var(prefixes(&c.Prefixes), "prefix-consistency", "levels by key prefix, comma-separated: PREFIX=LEVEL or PREFIX=READ/WRITE")
+
+	f.Var(choice(&c.Fsync, FsyncAlways, FsyncEverySec), "fsync", "always: sync before each reply; everysec: write before it, sync each second")
+	f.Var(size(&c.MemtableBytes, 1<<10), "memtable-bytes", "size at which recent writes are folded into the data file")
+	f.Var(size(&c.MaxDisk, 0), "max-disk", "size of the data past which only deletes are stored; 0 is no limit")
+
+	f.VarPF(truth(&c.HintedHandoff), "enable-hinted-handoff", "", "keep the writes that a replica misses, and deliver them later").NoOptDefVal = "true"
+	f.StringVar(&c.HintDir, "hint-dir", c.HintDir, "`directory` for hints; hints in the data directory if empty")
+	f.Var(choice(&c.HintMode, HintsDurable, HintsMemory), "hint-mode", "durable or memory")
+	f.Var(number(&c.HintTTLSeconds, 0, 1<<31-1), "hint-ttl-seconds", "how long a hint is kept")
+	f.Var(size(&c.HintMaxBytes, 0), "hint-max-bytes", "space for all hints")
+
+	f.Var(positive(&c.PhiThreshold), "phi-threshold", "suspicion at which a silent peer is Down")
+	f.Var(duration(&c.GossipInterval, time.Millisecond), "gossip-interval", "time between heartbeats")
+	f.Var(duration(&c.RepairInterval, 0), "repair-interval", "pause between rounds of anti-entropy; 0 turns it off")
+	f.Var(duration(&c.RequestTimeout, 10*time.Millisecond), "request-timeout", "a client request's deadline")
+	f.Var(duration(&c.PeerTimeout, 10*time.Millisecond), "peer-timeout", "deadline of each connect, handshake, write and awaited read between nodes")
+	f.Var(duration(&c.DrainTime, 0), "drain-time", "how long the node goes on serving after SIGTERM has turned /readyz to 503")
+
+	f.StringVar(&c.Password, "requirepass", c.Password, "`password` that clients must give")
+	f.StringVar(&c.PasswordFile, "requirepass-file", c.PasswordFile, "`file` that holds that password")
+	f.StringVar(&c.ClusterSecretFile, "cluster-secret-file", c.ClusterSecretFile, "`file` with a line that all nodes share; it authenticates and encrypts their traffic")
+
+	f.Var(number(&c.Limits.MaxClients, 1, 1<<24), "max-clients", "most client connections")
+	f.Var(number(&c.Limits.MaxArguments, 16, 1<<30), "max-arguments", "most arguments of a command")
+	f.Var(sizeUpTo(&c.Limits.MaxValueBytes, 1<<10, 512<<20), "max-value-bytes", "longest key or value")
+	f.Var(sizeUpTo(&c.Limits.MaxInlineBytes, 1<<10, 1<<30), "max-inline-bytes", "longest inline command")
+	f.Var(sizeUpTo(&c.Limits.MaxInputBytes, 1<<10, 1<<30), "max-input-bytes", "largest command, and most input held for a client that does not read")
+	f.Var(sizeUpTo(&c.Limits.MaxOutputBytes, 1<<10, 1<<30), "max-output-bytes", "largest reply")
+	f.Var(duration(&c.Limits.WriteTimeout, 10*time.Millisecond), "client-write-timeout", "how long a client may leave its replies unread")
+
+	f.Var(logLevel(&c.LogLevel), "log-level", "debug, info, warn or error")
+	f.Var(choice(&c.LogFormat, "text", "json"), "log-format", "text or json")
+	return f
+}
+
+// settings returns what CONFIG GET may show of c.
+func (c Config) settings() map[string]string {
+	shown := map[string]string{"appendfsync": c.Fsync}
+	c.Flags().VisitAll(func(f *pflag.Flag) {
+		if f.Name != "requirepass" && f.Name != configFlag {
+			shown[f.Name] = f.Value.String()
+		}
+	})
+	return shown
+}
+
+func (c Config) password() (string, error) {
+	if c.PasswordFile == "" {
+		return c.Password, nil
+	}
+	if c.Password != "" {
+		return "", errors.New("give --requirepass or --requirepass-file, not both")
+	}
+	return readSecret("--requirepass-file", c.PasswordFile, 1)
+}
+
+func (c Config) clusterSecret() (string, error) {
+	if c.ClusterSecretFile == "" {
+		return "", nil
+	}
+	const shortest = 16 // whoever sees the traffic can try guesses at leisure
+	return readSecret("--cluster-secret-file", c.ClusterSecretFile, shortest)
+}

@@ -1,0 +1,210 @@
+// Package node reads a node's configuration, and builds, starts and stops its parts.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"dynonode/coordinator"
+	"dynonode/gossip"
+	"dynonode/hintstore"
+	"dynonode/internal/admin"
+	"dynonode/internal/disk"
+	"dynonode/internal/network"
+	"dynonode/repair"
+	"dynonode/storage"
+)
+
+// farewellTime is how long a node goes on answering its peers after it has said
+// that it is stopping, so that requests which crossed the farewell get an answer.
+const farewellTime = 50 * time.Millisecond
+
+// Env is the world outside a node. Tests put their own in its place.
+type Env struct {
+	Network network.Network
+	OpenDir func(path string) (disk.Dir, error)
+	// Now is the wall clock.
+	Now    func() time.Time
+	Logger *slog.Logger
+}
+
+// OS returns the real world.
+func OS(logger *slog.Logger) Env { return Env{network.OS{}, disk.OpenOS, time.Now, logger} }
+
+// Version returns the version of the program.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "dev"
+}
+
+// Node is one running member of a cluster.
+type Node struct {
+	cfg     Config
+	env     Env
+	metrics *prometheus.Registry
+
+	store       *storage.Store
+	members     *gossip.Service
+	repair      *repair.Service
+	coordinator *coordinator.Coordinator
+	hints       atomic.Pointer[hintstore.Store] // nil before the node has a seat, and with handoff off
+
+	serving    chan struct{}
+	draining   atomic.Bool
+	failed     chan error
+	endJoining func()
+	stops      []func() error // run last to first
+	tasks      sync.WaitGroup
+}
+
+// Start starts a node. It joins its cluster in the background: see Serving.
+func Start(cfg Config, env Env) (*Node, error) {
+	n := &Node{
+		cfg: cfg, env: env, metrics: prometheus.NewRegistry(),
+		serving: make(chan struct{}), failed: make(chan error, 1),
+	}
+	if err := n.build(); err != nil {
+		return nil, errors.Join(err, n.stopParts())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var joining sync.WaitGroup
+	n.endJoining = func() {
+		cancel()
+		joining.Wait()
+	}
+	joining.Go(func() {
+		if err := n.join(ctx); err != nil && ctx.Err() == nil {
+			n.fail(err)
+		}
+	})
+	joining.Go(func() {
+		select {
+		case err := <-n.members.Failed():
+			n.fail(err)
+		case <-ctx.Done():
+		}
+	})
+	return n, nil
+}
+
+// join takes the node from having no seat to serving.
+func (n *Node) join(ctx context.Context) error {
+	select {
+	case <-n.members.Seated():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if n.cfg.HintedHandoff {
+		if err := n.openHints(); err != nil {
+			return err
+		}
+	}
+	if n.members.View().Self.Lifecycle != gossip.Settled {
+		n.env.Logger.Info("streaming this node's slots")
+		if err := n.repair.Stream(ctx); err != nil {
+			return err
+		}
+		if err := n.members.Settle(ctx); err != nil {
+			return err
+		}
+	}
+	if err := n.members.Serve(ctx); err != nil {
+		return err
+	}
+	n.coordinator.Serve(n.hints.Load())
+	n.repair.Start()
+	close(n.serving)
+	n.env.Logger.Info("ready", "listen", n.cfg.Listen, "cluster", n.members.Cluster())
+	return nil
+}
+
+// Serving is closed once the node has joined its cluster and takes requests.
+func (n *Node) Serving() <-chan struct{} { return n.serving }
+
+// Metrics returns the registry behind /metrics.
+func (n *Node) Metrics() *prometheus.Registry { return n.metrics }
+
+// Run waits until ctx ends or the node must not go on, and then stops it.
+func (n *Node) Run(ctx context.Context) (err error) {
+	select {
+	case err = <-n.failed:
+	case <-ctx.Done():
+		if n.Ready() {
+			n.draining.Store(true)
+			n.env.Logger.Info("stopping", "drain_time", n.cfg.DrainTime)
+			time.Sleep(n.cfg.DrainTime)
+		}
+	}
+	n.draining.Store(true)
+	n.endJoining()
+	return errors.Join(err, n.stopParts())
+}
+
+func (n *Node) fail(err error) {
+	select {
+	case n.failed <- err:
+	default:
+	}
+}
+
+func (n *Node) onStop(stop func() error) { n.stops = append(n.stops, stop) }
+
+func (n *Node) onQuietStop(stop func()) {
+	n.onStop(func() error {
+		stop()
+		return nil
+	})
+}
+
+func (n *Node) stopParts() (err error) {
+	for _, stop := range slices.Backward(n.stops) {
+		err = errors.Join(err, stop())
+	}
+	n.tasks.Wait()
+	return err
+}
+
+// Ready reports whether the node serves and is not stopping.
+func (n *Node) Ready() bool {
+	select {
+	case <-n.serving:
+		return !n.draining.Load()
+	default:
+		return false
+	}
+}
+
+// Status describes the node and its view of the cluster.
+func (n *Node) Status() admin.Status {
+	status := admin.Status{Name: n.cfg.Name, Version: Version(), Ready: n.Ready(), Storage: "ok"}
+	if view := n.members.View(); view != nil {
+		status.Cluster, status.Epoch = view.Cluster, view.Epoch
+	}
+	if err := n.store.Err(); err != nil {
+		status.Storage = err.Error()
+	} else if n.store.Full() {
+		status.Storage = storage.ErrFull.Error()
+	}
+	for _, count := range n.store.Census() {
+		status.Keys += count.Keys
+	}
+	hints := n.hints.Load()
+	for _, m := range n.members.Statuses() {
+		peer := admin.Peer{Name: m.Name, DC: m.DC, Rack: m.Rack, State: m.State.String(), Phi: m.Phi, SkewSeconds: m.Skew.Seconds()}
+		if hints != nil {
+			peer.HintsPending = hints.PendingFor(m.ID)
+		}
+		status.Peers, status.HintsPending = append(status.Peers, peer), status.HintsPending+peer.HintsPending
+	}
+	return status
+}

@@ -1,0 +1,246 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"dynonode/coordinator"
+	"dynonode/internal/server"
+)
+
+const defaultGossipPort = "7946"
+
+// value is a flag that checks what it is given.
+type value[T any] struct {
+	target *T
+	kind   string
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (v value[T]) Type() string   { return v.kind }
+func (v value[T]) String() string { return v.format(*v.target) }
+
+func (v value[T]) Set(text string) error {
+	parsed, err := v.parse(strings.TrimSpace(text))
+	if err == nil {
+		*v.target = parsed
+	}
+	return err
+}
+
+// checked is a string flag that must pass ok.
+func checked(target *string, kind, want string, ok func(string) bool) pflag.Value {
+	return value[string]{target, kind, func(s string) (string, error) {
+		if !ok(s) {
+			return "", errors.New("want " + want)
+		}
+		return s, nil
+	}, func(s string) string { return s }}
+}
+
+func text(target *string) pflag.Value {
+	return checked(target, "string", "something", func(s string) bool { return s != "" })
+}
+
+func plain(s string, longest int) bool {
+	return len(s) <= longest && utf8.ValidString(s) &&
+		!strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) })
+}
+
+func label(target *string) pflag.Value {
+	return checked(target, "name", "1 to 128 bytes with no spaces", func(s string) bool { return s != "" && plain(s, 128) })
+}
+
+func isHost(s string) bool {
+	_, err := netip.ParseAddr(s)
+	return err == nil || plain(s, 253) && !strings.ContainsAny(s, `:/[]"\<>&`)
+}
+
+func host(target *string) pflag.Value {
+	return checked(target, "host", "a host name or an IP address, with no port", isHost)
+}
+
+func isAddress(s string) bool {
+	host, port, err := net.SplitHostPort(s)
+	_, notPort := strconv.ParseUint(port, 10, 16)
+	return err == nil && notPort == nil && isHost(host)
+}
+
+func listenAddress(target *string) pflag.Value {
+	return checked(target, "address", "HOST:PORT", isAddress)
+}
+
+func choice(target *string, choices ...string) pflag.Value {
+	return value[string]{target, "mode", func(s string) (string, error) {
+		if s = strings.ToLower(s); !slices.Contains(choices, s) {
+			return "", errors.New("want " + strings.Join(choices, " or "))
+		}
+		return s, nil
+	}, func(s string) string { return s }}
+}
+
+func truth(target *bool) pflag.Value {
+	return value[bool]{target, "bool", func(s string) (bool, error) {
+		switch strings.ToLower(s) {
+		case "true", "yes", "on", "1":
+			return true, nil
+		case "false", "no", "off", "0":
+			return false, nil
+		}
+		return false, errors.New("want true or false")
+	}, strconv.FormatBool}
+}
+
+func number(target *int, least, most int) pflag.Value {
+	return value[int]{target, "number", func(s string) (int, error) {
+		n, err := strconv.Atoi(s)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("want a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	}, strconv.Itoa}
+}
+
+func positive(target *float64) pflag.Value {
+	return value[float64]{target, "number", func(s string) (float64, error) {
+		n, err := strconv.ParseFloat(s, 64)
+		if err != nil || !(n > 0) || math.IsInf(n, 0) {
+			return 0, errors.New("want a number above 0")
+		}
+		return n, nil
+	}, func(n float64) string { return strconv.FormatFloat(n, 'g', -1, 64) }}
+}
+
+func size(target *int, least int) pflag.Value { return sizeUpTo(target, least, math.MaxInt>>4) }
+
+// sizeUpTo reads units as Redis does: kb, mb and gb are powers of 1024.
+func sizeUpTo(target *int, least, most int) pflag.Value {
+	binary := strings.NewReplacer("kb", "kib", "mb", "mib", "gb", "gib", "tb", "tib")
+	return value[int]{target, "size", func(s string) (int, error) {
+		n, err := humanize.ParseBytes(binary.Replace(strings.ToLower(s)))
+		switch {
+		case err != nil || strings.Contains(s, ","): // 1,5 could be one and a half, or fifteen
+			return 0, errors.New("want a number of bytes, or a size such as 512MiB")
+		case n < uint64(least):
+			return 0, errors.New("want at least " + formatSize(least))
+		case n > uint64(most):
+			return 0, errors.New("want at most " + formatSize(most))
+		}
+		return int(n), nil
+	}, formatSize}
+}
+
+// formatSize is exact, unlike humanize's.
+func formatSize(n int) string {
+	unit := ""
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if n != 0 && n%1024 == 0 {
+			n, unit = n/1024, larger
+		}
+	}
+	return strconv.Itoa(n) + unit
+}
+
+func duration(target *time.Duration, least time.Duration) pflag.Value {
+	return value[time.Duration]{target, "duration", func(s string) (time.Duration, error) {
+		d, err := time.ParseDuration(s)
+		if err != nil || d < least || d > 30*24*time.Hour {
+			return 0, fmt.Errorf("want a time with its unit, such as 500ms or 10s, from %v to 720h", least)
+		}
+		return d, nil
+	}, time.Duration.String}
+}
+
+func level(target *coordinator.Level) pflag.Value {
+	return value[coordinator.Level]{target, "level", coordinator.ParseLevel, coordinator.Level.String}
+}
+
+func logLevel(target *slog.Level) pflag.Value {
+	return value[slog.Level]{target, "level", func(s string) (level slog.Level, err error) {
+		return level, level.UnmarshalText([]byte(s))
+	}, func(level slog.Level) string { return strings.ToLower(level.String()) }}
+}
+
+// list is a flag of comma-separated items. Giving it again adds to it.
+type list[T any] struct {
+	target *[]T
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+// itemized is a flag that a file can give as a list, whose items may then hold commas.
+type itemized interface{ add(item string) error }
+
+func (l list[T]) Type() string { return "list" }
+
+func (l list[T]) String() string {
+	items := make([]string, len(*l.target))
+	for i, item := range *l.target {
+		items[i] = l.format(item)
+	}
+	return strings.Join(items, ",")
+}
+
+func (l list[T]) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			if err := l.add(item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l list[T]) add(item string) error {
+	parsed, err := l.parse(item)
+	if err != nil {
+		return fmt.Errorf("%q: %w", item, err)
+	}
+	*l.target = append(*l.target, parsed)
+	return nil
+}
+
+func seeds(target *[]string) pflag.Value {
+	return list[string]{target, func(s string) (string, error) {
+		if bare := strings.Trim(s, "[]"); isHost(bare) {
+			s = net.JoinHostPort(bare, defaultGossipPort)
+		}
+		if !isAddress(s) || strings.HasPrefix(s, ":") {
+			return "", errors.New("want HOST or HOST:PORT")
+		}
+		return s, nil
+	}, func(s string) string { return s }}
+}
+
+func prefixes(target *[]server.PrefixLevels) pflag.Value {
+	return list[server.PrefixLevels]{target, func(s string) (p server.PrefixLevels, err error) {
+		at := strings.LastIndexByte(s, '=')
+		if at < 0 {
+			return p, errors.New("want PREFIX=LEVEL or PREFIX=READ/WRITE")
+		}
+		read, write, both := strings.Cut(s[at+1:], "/")
+		if !both {
+			write = read
+		}
+		p.Prefix = s[:at]
+		if p.Read, err = coordinator.ParseLevel(read); err == nil {
+			p.Write, err = coordinator.ParseLevel(write)
+		}
+		return p, err
+	}, func(p server.PrefixLevels) string { return fmt.Sprintf("%s=%s/%s", p.Prefix, p.Read, p.Write) }}
+}
