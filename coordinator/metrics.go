@@ -6,8 +6,8 @@ import (
 )
 
 type metrics struct {
-	requests                                     [len(levelNames)]prometheus.Counter
-	retries, hedges, readRepairs, claims, reaped prometheus.Counter
+	requests                                               [len(levelNames)]prometheus.Counter
+	retries, hedges, readRepairs, claims, reaped, standIns prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -20,6 +20,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		hedges:      counter("dynonode_hedges_total", "Rounds that asked another replica because one was late."),
 		readRepairs: counter("dynonode_read_repairs_total", "Keys that a read found to differ between replicas."),
 		claims:      counter("dynonode_steward_claims_total", "Slots that this node has become the steward of."),
+		standIns:    counter("dynonode_puts_on_hints_total", "Puts and flushed slots whose quorum counted a hint in place of a replica."),
 		reaped:      counter("dynonode_expired_keys_total", "Expired keys that this node had turned into tombstones."),
 	}
 	requests := f.NewCounterVec(prometheus.CounterOpts{

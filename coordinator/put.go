@@ -65,6 +65,7 @@ func (r *round) overwrite(q stampsQuestion, build func(record.Stamp, []uint64) [
 			return r.noQuorum()
 		}
 		w.standIns, w.reservation = standIns, reservation
+		r.c.metrics.standIns.Add(float64(len(w.deltas)))
 	}
 	if !r.store(w) {
 		return uncertain(r.shortfall())

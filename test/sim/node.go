@@ -1,0 +1,270 @@
+package sim
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"dynonode/internal/admin"
+	"dynonode/internal/disk"
+	"dynonode/internal/disk/disktest"
+	"dynonode/internal/node"
+	"dynonode/test/simnet"
+)
+
+// Node is one machine, through all the runs of its process. Only one goroutine may
+// start, stop and harm it.
+type Node struct {
+	Name   string
+	Config node.Config
+	// Data has the log and the state file, Hints the hints.
+	Data, Hints *disktest.Dir
+
+	c    *Cluster
+	ip   netip.Addr
+	skew atomic.Int64
+	// upsets is odd while the process is not running freely, and grows with each change.
+	upsets atomic.Int64
+
+	mu   sync.Mutex
+	runs []*run
+}
+
+type run struct {
+	node   *node.Node
+	host   *simnet.Host
+	stop   context.CancelFunc
+	exited chan struct{}
+	err    error
+	over   bool
+}
+
+func (c *Cluster) newNode(dir, dc, rack string) *Node {
+	i := len(c.Nodes)
+	n := &Node{Name: strings.Repeat("z", i/26) + string(rune('a'+i%26)), Config: node.DefaultConfig(), c: c}
+	n.Config.Name, n.Config.DC, n.Config.Rack, n.Config.DataDir = n.Name, dc, rack, filepath.Join(dir, n.Name)
+	n.upsets.Store(1)
+	n.place(byte(i + 1))
+	n.newDisks()
+	return n
+}
+
+func (n *Node) String() string { return n.Name }
+
+func (n *Node) place(last byte) {
+	n.ip = netip.AddrFrom4([4]byte{192, 0, 2, last})
+	n.c.Net.SetName(n.Name, n.ip)
+	at := func(port uint16) string { return netip.AddrPortFrom(n.ip, port).String() }
+	n.Config.Listen, n.Config.PeerListen, n.Config.GossipListen, n.Config.AdminListen = at(6379), at(8101), at(7946), at(9180)
+}
+
+func (n *Node) newDisks() {
+	seed := n.c.options.Seed<<8 | uint64(n.ip.As4()[3])
+	n.Data, n.Hints = disktest.New(seed), disktest.New(^seed)
+	if err := os.RemoveAll(n.Config.DataDir); err != nil {
+		n.c.t.Fatal(err)
+	}
+	if err := os.Mkdir(n.Config.DataDir, 0o700); err != nil {
+		n.c.t.Fatal(err)
+	}
+}
+
+func (n *Node) latest() *run {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.runs) == 0 {
+		return nil
+	}
+	return n.runs[len(n.runs)-1]
+}
+
+// Up reports whether the process exists, paused or not.
+func (n *Node) Up() bool { return n.latest() != nil && !n.latest().over }
+
+func (n *Node) setUpset(upset bool) {
+	if (n.upsets.Load()%2 == 1) != upset {
+		n.upsets.Add(1)
+	}
+}
+
+// Start starts the process.
+func (n *Node) Start() {
+	n.c.t.Helper()
+	n.awaitExit()
+	n.c.Note("start %s", n.Name)
+	data, hints := n.Data, n.Hints
+	data.SetSyncDelay(n.c.options.SyncDelay)
+	hints.SetSyncDelay(n.c.options.SyncDelay)
+	r := &run{host: n.c.Net.Host(n.ip), exited: make(chan struct{})}
+	var err error
+	r.node, err = node.Start(n.Config, node.Env{
+		Network: r.host,
+		OpenDir: func(path string) (disk.Dir, error) {
+			if path == n.Config.DataDir {
+				return data, nil
+			}
+			return hints, nil
+		},
+		Now:    func() time.Time { return time.Now().Add(time.Duration(n.skew.Load())) },
+		Logger: slog.New(slog.NewTextHandler(n.c, &slog.HandlerOptions{ReplaceAttr: dropTime})).With("node", n.Name),
+	})
+	if err != nil {
+		n.c.t.Fatalf("start %s: %v", n.Name, err)
+	}
+	var ctx context.Context
+	ctx, r.stop = context.WithCancel(context.Background())
+	go func() {
+		defer close(r.exited)
+		if r.err = r.node.Run(ctx); ctx.Err() == nil {
+			n.c.Note("%s has stopped by itself: %v", n.Name, r.err)
+		}
+	}()
+	n.mu.Lock()
+	n.runs = append(n.runs, r)
+	n.mu.Unlock()
+	n.setUpset(false)
+}
+
+func dropTime(_ []string, a slog.Attr) slog.Attr {
+	if a.Key == slog.TimeKey {
+		return slog.Attr{}
+	}
+	return a
+}
+
+func (n *Node) awaitExit() {
+	if r := n.latest(); r != nil {
+		<-r.exited
+	}
+}
+
+// Failure returns why the process has stopped by itself, or nil if it has not.
+func (n *Node) Failure() error {
+	select {
+	case <-n.latest().exited:
+		return n.latest().err
+	default:
+		return nil
+	}
+}
+
+// Stop ends the process as SIGTERM does.
+func (n *Node) Stop() {
+	n.c.Note("stop %s", n.Name)
+	n.setUpset(true)
+	n.latest().stop()
+	n.awaitExit()
+	n.end((*simnet.Host).Kill, (*disktest.Dir).Kill)
+}
+
+// Kill ends the process at once. What it has written stays.
+func (n *Node) Kill() {
+	n.c.Note("kill %s", n.Name)
+	n.end((*simnet.Host).Kill, (*disktest.Dir).Kill)
+}
+
+// PowerCut ends the machine. Its peers hear nothing, and unsynced bytes are lost.
+func (n *Node) PowerCut() {
+	n.c.Note("cut the power of %s", n.Name)
+	n.end((*simnet.Host).PowerOff, (*disktest.Dir).PowerCut)
+}
+
+func (n *Node) end(endHost func(*simnet.Host), endDisk func(*disktest.Dir) *disktest.Dir) {
+	r := n.latest()
+	n.setUpset(true)
+	endHost(r.host)
+	n.Data, n.Hints, r.over = endDisk(n.Data), endDisk(n.Hints), true
+	r.stop()
+}
+
+// Pause holds the process's sockets and disks still. Its timers go on, which is
+// harsher than SIGSTOP: it sees its peers go silent.
+func (n *Node) Pause() {
+	n.c.Note("pause %s", n.Name)
+	n.setUpset(true)
+	n.latest().host.Pause()
+	n.Data.Pause()
+	n.Hints.Pause()
+}
+
+// Resume undoes Pause.
+func (n *Node) Resume() {
+	n.c.Note("resume %s", n.Name)
+	n.latest().host.Resume()
+	n.Data.Resume()
+	n.Hints.Resume()
+	n.setUpset(false)
+}
+
+// Wipe gives a stopped node empty disks.
+func (n *Node) Wipe() {
+	n.awaitExit()
+	n.c.Note("wipe %s", n.Name)
+	n.newDisks()
+}
+
+// LoseHints gives a stopped node an empty hint directory.
+func (n *Node) LoseHints() { n.Hints = disktest.New(0) }
+
+// Move gives a stopped node a new address, which its name then resolves to.
+func (n *Node) Move(last byte) {
+	n.place(last)
+	n.c.Note("move %s to %s", n.Name, n.ip)
+}
+
+// Skew sets how far the node's wall clock is ahead.
+func (n *Node) Skew(ahead time.Duration) {
+	n.c.Note("set the clock of %s %v ahead", n.Name, ahead)
+	n.skew.Store(int64(ahead))
+}
+
+// Status returns what /status shows.
+func (n *Node) Status() admin.Status { return n.latest().node.Status() }
+
+// Sees returns the state that the node has peer in.
+func (n *Node) Sees(peer *Node) string {
+	for _, p := range n.Status().Peers {
+		if p.Name == peer.Name {
+			return p.State
+		}
+	}
+	return "unknown"
+}
+
+// Metric returns the sum, over the node's runs, of a counter or gauge where it has
+// all of the given label values.
+func (n *Node) Metric(name string, values ...string) (sum float64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, r := range n.runs {
+		families, err := r.node.Metrics().Gather()
+		if err != nil {
+			n.c.t.Error(err)
+		}
+		for _, family := range families {
+			if family.GetName() != name {
+				continue
+			}
+			for _, m := range family.GetMetric() {
+				matches := 0
+				for _, label := range m.GetLabel() {
+					for _, value := range values {
+						if label.GetValue() == value {
+							matches++
+						}
+					}
+				}
+				if matches == len(values) {
+					sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+				}
+			}
+		}
+	}
+	return sum
+}

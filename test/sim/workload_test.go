@@ -1,0 +1,179 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"time"
+
+	"dynonode/test/linear"
+)
+
+const (
+	one      = "DC_ONE"
+	quorum   = "DC_QUORUM"
+	safe     = "DC_SAFE_QUORUM"
+	eachSafe = "DC_EACH_SAFE_QUORUM"
+)
+
+// trial is the clients of one schedule and what they have seen. A key's name starts
+// with its family, which decides how it is used and checked.
+type trial struct {
+	c       *Cluster
+	history *linear.History
+	until   time.Time
+
+	mu   sync.Mutex
+	uses map[string]*usage // by family
+	late []*linear.Op
+}
+
+// usage is a family's present key. A key is retired before its history gets too
+// long to check.
+type usage struct{ generation, ops, uncertain int }
+
+// key returns the key to use next, and how often it has been used.
+func (tr *trial) key(family string, most int) (string, int) {
+	const mostUncertain = 5
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	u := tr.uses[family]
+	if u == nil {
+		u = new(usage)
+		tr.uses[family] = u
+	}
+	if u.ops >= most || u.uncertain >= mostUncertain {
+		*u = usage{generation: u.generation + 1}
+	}
+	u.ops++
+	return fmt.Sprint(family, ":", u.generation), u.ops - 1
+}
+
+// user is one client.
+type user struct {
+	*trial
+	id     int
+	random *rand.Rand
+}
+
+// do sends a command through one of nodes, and returns nil if it could not connect.
+func (u *user) do(nodes []*Node, level, family string, args ...string) *linear.Op {
+	n := pick(u.random, nodes...)
+	upsets := n.upsets.Load()
+	if upsets%2 == 1 && u.random.IntN(10) > 0 {
+		return nil
+	}
+	client := n.Dial(level)
+	if client == nil {
+		return nil
+	}
+	defer client.Close()
+	op := u.history.Begin(u.id, n.Name+" "+level, args...)
+	u.history.End(op, client.exchange(n.Config.RequestTimeout+time.Second, args)[0])
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if use := u.uses[family]; use != nil && op.Uncertain() {
+		use.uncertain++
+	}
+	undisturbed := upsets%2 == 0 && n.upsets.Load() == upsets
+	if undisturbed && (op.End-op.Start > n.Config.RequestTimeout || op.Reply == linear.Lost) {
+		u.late = append(u.late, op)
+	}
+	return op
+}
+
+func (u *user) value() string { return strconv.Itoa(100 + u.random.IntN(900)) }
+
+func (u *user) anyLevel() string { return pick(u.random, one, quorum, quorum, safe, eachSafe) }
+
+func (u *user) someDC() (string, []*Node) {
+	dc := pick(u.random, u.c.Nodes...).Config.DC
+	return dc, u.c.DC(dc)
+}
+
+func (u *user) think() { time.Sleep(between(u.random, 0, 60*time.Millisecond)) }
+
+// linearizable uses every kind of string command at a safe level.
+func (u *user) linearizable() {
+	dc, nodes := u.someDC()
+	family, level := "linear-"+dc, safe
+	if len(u.c.options.DCs) > 1 && u.random.IntN(2) == 0 {
+		family, level, nodes = "linear-each", eachSafe, u.c.Nodes
+	}
+	key, _ := u.key(family, 60)
+	u.do(nodes, level, family, pick(u.random, [][]string{
+		{"GET", key}, {"GET", key}, {"INCR", key}, {"INCRBY", key, u.value()}, {"SET", key, u.value()},
+		{"SET", key, u.value(), "NX"}, {"GETSET", key, u.value()}, {"DEL", key}, {"APPEND", key, "7"},
+	}...)...)
+}
+
+// register only reads and puts, at DC_QUORUM.
+func (u *user) register() {
+	dc, nodes := u.someDC()
+	key, _ := u.key("register-"+dc, 60)
+	u.do(nodes, quorum, "register-"+dc, pick(u.random, []string{"GET", key}, []string{"GET", key}, []string{"SET", key, u.value()})...)
+}
+
+// ticket draws numbers at DC_QUORUM.
+func (u *user) ticket() {
+	dc, nodes := u.someDC()
+	key, _ := u.key("ticket-"+dc, 200)
+	u.do(nodes, quorum, "", "INCR", key)
+}
+
+// counter adds a different power of 4 each time, anywhere and at any level. The digits
+// of the sum then say how often each increment has counted.
+func (u *user) counter() {
+	key, use := u.key("counter", 30)
+	u.do(u.c.Nodes, u.anyLevel(), "", "INCRBY", key, strconv.Itoa(1<<(2*use)))
+}
+
+// once sets a key of its own, and may delete it.
+func (u *user) once() {
+	key, _ := u.key("once", 1)
+	if u.do(u.c.Nodes, u.anyLevel(), "", "SET", key, u.value()) != nil && u.random.IntN(2) == 0 {
+		u.think()
+		u.do(u.c.Nodes, u.anyLevel(), "", "DEL", key)
+	}
+}
+
+// ordered writes a key of its own again and again, by puts and by updates.
+func (u *user) ordered() {
+	_, nodes := u.someDC()
+	key, _ := u.key("ordered", 1)
+	for range 4 {
+		u.do(nodes, pick(u.random, quorum, quorum, safe), "",
+			pick(u.random, []string{"SET", key, u.value()}, []string{"GETSET", key, u.value()}, []string{"DEL", key})...)
+	}
+}
+
+// fleeting watches a key of its own expire, at a safe level.
+func (u *user) fleeting() {
+	_, nodes := u.someDC()
+	key, _ := u.key("fleeting", 1)
+	u.do(nodes, safe, "", "SET", key, u.value(), "PX", "300")
+	for range 6 {
+		u.think()
+		u.do(nodes, safe, "", "GET", key)
+	}
+}
+
+// start sets the clients going. The returned function waits for them.
+func (tr *trial) start(seed uint64) (wait func()) {
+	var users sync.WaitGroup
+	for id, work := range []func(*user){
+		(*user).linearizable, (*user).linearizable, (*user).linearizable, (*user).linearizable,
+		(*user).register, (*user).register, (*user).register, (*user).ticket, (*user).ticket, (*user).ticket,
+		(*user).counter, (*user).counter, (*user).once, (*user).ordered, (*user).fleeting,
+	} {
+		u := &user{tr, id, rand.New(rand.NewPCG(seed, uint64(id)+1))}
+		users.Go(func() {
+			for ; time.Now().Before(tr.until); u.think() {
+				work(u)
+			}
+		})
+	}
+	return users.Wait
+}
