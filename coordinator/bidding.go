@@ -20,6 +20,13 @@ const yieldGrace = 250 * time.Millisecond
 
 // acquire makes the steward hold the round's slots, unless a rival is faster.
 func (t *term) acquire() *Error {
+	var reachable []ring.NodeID
+	for _, node := range t.candidates() {
+		reachable = append(reachable, node.ID)
+	}
+	if !t.quorum.metBy(reachable) {
+		return t.noQuorum() // a hopeless bid would only unseat a steward that can work
+	}
 	// The first try may only find out which ballots there are to beat.
 	for range 2 {
 		bids, err := t.s.bid(&t.slots, t.view.Self.ID)

@@ -55,7 +55,7 @@ type Config struct {
 type Coordinator struct {
 	cfg     Config
 	replica replica
-	lanes   lanes
+	lanes   *lanes
 	// There is one steward for each kind of update, because each keeps its own
 	// order and so needs its own counter totals.
 	alone, local, global *steward
@@ -75,7 +75,7 @@ type Coordinator struct {
 func New(cfg Config, server *peer.Server) *Coordinator {
 	c := &Coordinator{cfg: cfg, replica: replica{cfg.Store, cfg.Members}, metrics: newMetrics(cfg.Metrics)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.lanes = lanes{serve: c.serveRound, open: map[laneKey]*lane{}}
+	c.lanes = newLanes(c.serveRound)
 	c.alone, c.local, c.global = newSteward(c, storage.LocalDC), newSteward(c, storage.LocalDC), newSteward(c, storage.AllDCs)
 	for _, op := range []peer.Op{peer.OpStamps, peer.OpConfirm, peer.OpStore, peer.OpAccept} {
 		server.Handle(op, c.replica.handle)

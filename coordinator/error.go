@@ -39,7 +39,7 @@ const (
 var (
 	errNotReady  = &Error{TryAgain, "this node has not joined the cluster yet", elsewhere}
 	errStopping  = &Error{TryAgain, "this node is stopping", elsewhere}
-	errBusy      = &Error{TryAgain, "this node has too many requests", never}
+	errBusy      = &Error{TryAgain, "the request has waited too long for its turn, or too many are waiting", never}
 	errNotOwner  = &Error{TryAgain, "the slot is moving between nodes", later}
 	errContended = &Error{TryAgain, "the slot is changing stewards", later}
 	errNoReplica = &Error{NoQuorum, "no replica of the key can be reached", never}

@@ -90,6 +90,17 @@ type lanes struct {
 	open    map[laneKey]*lane
 	waiting int
 	closed  bool
+	// sweeper refuses parts at their startBy. The rounds ahead of a part cannot be
+	// relied on to end by then: one that is retried queues behind younger ones.
+	sweeper *time.Timer
+	sweepAt time.Time // zero if the sweeper is not set
+}
+
+func newLanes(serve func(laneKey, []part)) *lanes {
+	l := &lanes{serve: serve, open: map[laneKey]*lane{}}
+	l.sweeper = time.AfterFunc(time.Hour, l.sweep)
+	l.sweeper.Stop()
+	return l
 }
 
 // submit queues parts, and calls done when all have been served or refused.
@@ -124,6 +135,7 @@ func (l *lanes) enqueue(p part) *Error {
 	}
 	queue.waiting = append(queue.waiting, p)
 	l.waiting += len(p.requests)
+	l.sweepBy(p.startBy)
 	// One worker that is about to start takes all that is waiting.
 	if queue.workers < p.key.width() && (len(queue.waiting) == 1 || queue.workers == 0) {
 		queue.workers++
@@ -134,18 +146,7 @@ func (l *lanes) enqueue(p part) *Error {
 
 func (l *lanes) work(key laneKey, queue *lane) {
 	for parts := l.take(key, queue); len(parts) > 0; parts = l.take(key, queue) {
-		now := time.Now()
-		parts = slices.DeleteFunc(parts, func(p part) bool {
-			late := now.After(p.startBy)
-			if late {
-				failAll(p.requests, errBusy)
-				p.finish()
-			}
-			return late
-		})
-		if len(parts) > 0 {
-			l.serve(key, parts)
-		}
+		l.serve(key, parts)
 		for i := range parts {
 			parts[i].finish()
 		}
@@ -175,9 +176,39 @@ func (l *lanes) take(key laneKey, queue *lane) []part {
 	return parts
 }
 
+func (l *lanes) sweepBy(at time.Time) {
+	if l.sweepAt.IsZero() || at.Before(l.sweepAt) {
+		l.sweepAt = at
+		l.sweeper.Reset(time.Until(at))
+	}
+}
+
+func (l *lanes) sweep() {
+	var late []part
+	now := time.Now()
+	l.mu.Lock()
+	l.sweepAt = time.Time{}
+	for _, queue := range l.open {
+		queue.waiting = slices.DeleteFunc(queue.waiting, func(p part) bool {
+			if p.startBy.After(now) {
+				l.sweepBy(p.startBy)
+				return false
+			}
+			late, l.waiting = append(late, p), l.waiting-len(p.requests)
+			return true
+		})
+	}
+	l.mu.Unlock()
+	for _, p := range late {
+		failAll(p.requests, errBusy)
+		p.finish()
+	}
+}
+
 func (l *lanes) close() {
 	l.mu.Lock()
 	l.closed = true
 	l.mu.Unlock()
 	l.workers.Wait()
+	l.sweeper.Stop()
 }

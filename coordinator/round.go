@@ -90,11 +90,14 @@ func (r *round) shortfall() error {
 	return fmt.Errorf("too few replicas answered for %s (%w)", r.level, r.cause)
 }
 
-// noQuorum is the error of a round that has sent nothing to be stored.
+// noQuorum is the error of a round that has sent nothing to be stored. Another
+// replica may have better links: this one may just have come back.
 func (r *round) noQuorum() *Error {
-	err := &Error{Code: NoQuorum, Reason: r.shortfall().Error()}
+	err := &Error{NoQuorum, r.shortfall().Error(), elsewhere}
 	if r.stale {
 		err.retry = later
+	} else if errors.Is(r.cause, errTimeout) {
+		err.retry = never
 	}
 	return err
 }

@@ -72,6 +72,8 @@ type Service struct {
 	seated  chan struct{} // closed when view is set
 	changed chan struct{} // signals a change of state
 
+	lastGreeting time.Time // belongs to the heartbeat loop
+
 	// saveMu orders changes to the roster and the vote, and is held while they
 	// are written. Heartbeats do not take it, so a slow disk delays none.
 	saveMu sync.Mutex

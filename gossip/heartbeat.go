@@ -81,12 +81,27 @@ func (s *Service) receive(data []byte) {
 		s.cfg.Logger.Debug("ignored a gossip packet", "version", p.Version, "err", err)
 	case p.Heartbeat != nil:
 		if s.hear(*p.Heartbeat) {
-			s.sendHeartbeat(p.Heartbeat.From) // it has just come, and takes us for Down
+			s.greet(p.Heartbeat.From)
 		}
 	case p.Inquiry != nil:
 		s.answer(*p.Inquiry)
 	case p.Report != nil:
 		s.hearReport(*p.Report)
+	}
+}
+
+// greet answers a peer that has just come up, and may take this node for Down. Its
+// coming hints that the others are back too, so it is worth asking them now.
+func (s *Service) greet(name string) {
+	s.sendHeartbeat(name)
+	if time.Since(s.lastGreeting) < s.cfg.Interval {
+		return
+	}
+	s.lastGreeting = time.Now()
+	for _, node := range s.View().Nodes {
+		if node.State() == Down {
+			s.sendHeartbeat(node.Name)
+		}
 	}
 }
 
@@ -131,7 +146,7 @@ func (s *Service) hear(h heartbeat) (arrived bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	roster := s.saved.Roster
-	if h.To != s.cfg.Name || h.From == s.cfg.Name || !roster.seats(s.self) {
+	if h.To != s.cfg.Name || h.From == s.cfg.Name || s.View() == nil {
 		return false
 	}
 	if h.Cluster != roster.Cluster {

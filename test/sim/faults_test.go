@@ -37,6 +37,13 @@ func drawOptions(seed uint64, random *rand.Rand) Options {
 	}
 }
 
+// restartStopwatch makes the times of the events those of a history that begins now.
+func (c *Cluster) restartStopwatch() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.began = time.Now()
+}
+
 // nemesis harms a cluster. What it does depends on its seed alone.
 type nemesis struct {
 	c      *Cluster

@@ -21,7 +21,7 @@ func seedRange(t *testing.T) (first, last uint64) {
 	case *seeds == "" && testing.Short():
 		return 1, 8
 	case *seeds == "":
-		return 1, 40
+		return 1, 60
 	}
 	from, to, isRange := strings.Cut(*seeds, "-")
 	if !isRange {
@@ -65,7 +65,7 @@ func runSchedule(t *testing.T, seed uint64) {
 		c.Note("nodes %v, replicas %d, fsync %s, handoff %v, gossip %v", options.DCs, cfg.Replicas, cfg.Fsync, cfg.HintedHandoff, cfg.GossipInterval)
 		tr := &trial{c: c, history: linear.NewHistory(), uses: map[string]*usage{}}
 		tr.until = time.Now().Add(between(random, 3*time.Second, 9*time.Second))
-		c.began = time.Now()
+		c.restartStopwatch()
 		wait := tr.start(seed)
 		(&nemesis{c, random, map[*Node]func(){}}).run(tr.until)
 		wait()
