@@ -42,8 +42,8 @@ type client struct {
 	reader *bufio.Reader
 }
 
-func dial(t *testing.T, network, address string) *client {
-	socket, err := net.Dial(network, address)
+func dial(t *testing.T, address string) *client {
+	socket, err := net.Dial("tcp", address)
 	if err != nil {
 		t.Fatal(err)
 	}

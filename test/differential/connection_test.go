@@ -157,7 +157,7 @@ func checkFraming(p *pair) {
 		inputs = append(inputs, "ECHO "+g.text(`ax4 \\""'`+"\t\v", 8)+"\r\n")
 	}
 	for i, input := range inputs {
-		oracle, node := dial(p.t, "unix", p.redis), dial(p.t, "tcp", p.targets[i%len(p.targets)])
+		oracle, node := dial(p.t, p.redis), dial(p.t, p.targets[i%len(p.targets)])
 		oracle.write(input + "QUIT\r\n")
 		node.write(input + "QUIT\r\n")
 		if want, got := oracle.rest(), node.rest(); want != got {

@@ -34,7 +34,7 @@ var checks = []struct {
 }
 
 func TestAgainstRedis(t *testing.T) {
-	w := &world{redis: startRedis(t), targets: startTargets(t), worked: map[string]bool{}}
+	w := startWorld(t)
 	ran := 0
 	for _, check := range checks {
 		for _, protocol := range []string{"2", "3"} {

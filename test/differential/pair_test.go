@@ -32,9 +32,9 @@ type pair struct {
 }
 
 func (w *world) connect(t *testing.T, protocol string) *pair {
-	p := &pair{world: w, t: t, oracle: dial(t, "unix", w.redis)}
+	p := &pair{world: w, t: t, oracle: dial(t, w.redis)}
 	for _, address := range w.targets {
-		p.nodes = append(p.nodes, dial(t, "tcp", address))
+		p.nodes = append(p.nodes, dial(t, address))
 	}
 	p.everywhere("HELLO", protocol)
 	p.same("FLUSHALL")
