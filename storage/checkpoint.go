@@ -47,16 +47,16 @@ func (s *Store) runCheckpoints() {
 	tend := time.NewTicker(tendInterval)
 	defer tend.Stop()
 	for {
-		s.checkQuota()
 		select {
 		case <-s.stop:
 			return
 		case <-s.wake:
 		case <-tend.C:
 		}
+		// Space in the log and under deleted keys comes back before the quota is judged.
+		over := s.cfg.MaxBytes > 0 && s.usedBytes() >= s.cfg.MaxBytes
 		s.mu.Lock()
-		// Near the quota, space in the log and under deleted keys has to come back.
-		squeezed := s.Full() && s.active.bytes > 0
+		squeezed := over && (s.active.bytes > 0 || s.log.segmentBytes() > longestHeader)
 		needed := s.broken == nil && (s.needsCheckpoint() || squeezed || s.log.failure() != nil)
 		s.mu.Unlock()
 		if needed {
@@ -64,6 +64,7 @@ func (s *Store) runCheckpoints() {
 				s.log.fail(err)
 			}
 		}
+		s.checkQuota()
 	}
 }
 
@@ -95,7 +96,9 @@ func (s *Store) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	s.freeze(segment)
+	if err := s.freeze(segment); err != nil {
+		return err
+	}
 	if err := s.fold(); err != nil {
 		return err
 	}
@@ -106,9 +109,12 @@ func (s *Store) checkpoint() error {
 	return nil
 }
 
-func (s *Store) freeze(segment uint64) {
+func (s *Store) freeze(segment uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.broken != nil { // memory may hold a merge that took an unreadable record for none
+		return s.broken
+	}
 	c := &checkpoint{table: s.active, badRows: s.badRows, segment: segment}
 	c.state = appendCeilings(wire.AppendUvarint(wire.AppendUvarint(nil, baseFormat), segment), s.ceilings)
 	var buf []byte
@@ -120,6 +126,7 @@ func (s *Store) freeze(segment uint64) {
 	s.frozen, s.active, s.badRows, s.dirty = c, new(memtable), nil, ring.SlotSet{}
 	close(s.room)
 	s.room = make(chan struct{})
+	return nil
 }
 
 // fold writes the frozen checkpoint, if there is one, and drops the log before it.
@@ -128,7 +135,7 @@ func (s *Store) fold() (err error) {
 	if c == nil {
 		return nil
 	}
-	fault := s.base.guard(func() { err = s.base.db.Update(c.write) })
+	fault := s.base.guardLocking(func() { err = s.base.db.Update(c.write) })
 	if err = errors.Join(fault, err); err != nil {
 		return fmt.Errorf("checkpoint to %s: %w", s.base.path, err)
 	}

@@ -55,7 +55,9 @@ func (r *Reader) quarantine(w row, shelf shelf) {
 	s.badRows = append(s.badRows, badRow{bytes.Clone(w.key), shelf})
 	pos := w.position()
 	st := s.changeSlot(pos.Slot())
-	if st.damageAt(pos) == nil {
+	if known := st.damageAt(pos); known != nil {
+		known.highest = st.highest
+	} else {
 		st.damage = append(st.damage, damage{pos, st.highest})
 	}
 	r.recount(pos)

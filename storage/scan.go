@@ -105,7 +105,7 @@ func (w *walker) seek(pos, last record.Position) (next record.Position, found bo
 	consider(w.r.s.active.seek(pos))
 	consider(w.r.s.frozenTable().seek(pos))
 	for _, row := range w.rows {
-		consider(max(row.position(), pos), row.key != nil) // a damaged key can be out of order
+		consider(max(row.position(), pos), row.key != nil) // never back, whatever the file holds
 	}
 	return next, found
 }

@@ -29,6 +29,7 @@ const (
 	segmentPrefix = "log-"
 	saltSize      = 8
 	markSize      = frame.HeaderSize + 1 + saltSize + 8
+	longestHeader = frame.HeaderSize + 1 + 10 + saltSize + 10
 )
 
 func segmentName(number uint64) string { return fmt.Sprintf("%s%06d", segmentPrefix, number) }
@@ -117,20 +118,21 @@ func (seg *segment) sync() error {
 
 // replayLog applies the records of the segments from first on, and returns
 // where the log ends.
-func replayLog(dir disk.Dir, first uint64, mustExist bool, apply func(kind byte, body []byte) error) (logEnd, error) {
+func replayLog(cfg Config, first uint64, apply func(kind byte, body []byte) error) (logEnd, error) {
+	dir := cfg.LogDir
 	if err := removeSegmentsBefore(dir, first); err != nil {
 		return logEnd{}, err
 	}
 	numbers, err := listSegments(dir)
 	end := logEnd{number: first - 1}
-	if err != nil || len(numbers) == 0 && first == 1 && !mustExist {
+	if err != nil || len(numbers) == 0 && first == 1 && !cfg.MustExist {
 		return end, err
 	}
 	for range max(len(numbers), 1) {
 		if !numbers[end.number+1] {
 			// This is also how a data file that was emptied or rolled back shows.
 			return end, disk.Damaged(dir.Path(segmentName(end.number+1)),
-				errors.New("it is missing, or the data file beside it is older than the log"))
+				fmt.Errorf("it is missing, or %s is older than the log", cfg.DataFile))
 		}
 		replay := segmentReplay{dir: dir, previous: end, oldest: end.number+1 == first, apply: apply}
 		if end, err = replay.run(); err != nil {
@@ -209,7 +211,6 @@ func (p *segmentReplay) readHeader(path string, body []byte) error {
 
 // checkTail returns an error unless the segment, broken at offset, is only torn.
 func (p *segmentReplay) checkTail(path string, file disk.File, offset, size int64) error {
-	const longestHeader = frame.HeaderSize + 1 + 10 + saltSize + 10
 	if p.salt == nil { // nothing is written behind a header until it is synced
 		if size > longestHeader {
 			return brokenAt(path, 0)

@@ -103,6 +103,8 @@ func Open(cfg Config) (*Store, error) {
 		return nil, errors.Join(err, base.close())
 	}
 	s.metrics.observe(s)
+	s.checkQuota()
+	s.requestCheckpoint() // if the replay has filled the memory table, writes wait for one
 	go s.runCheckpoints()
 	return s, nil
 }
@@ -112,7 +114,7 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	end, err := replayLog(s.cfg.LogDir, first, s.cfg.MustExist, s.replay)
+	end, err := replayLog(s.cfg, first, s.replay)
 	if err != nil {
 		return err
 	}

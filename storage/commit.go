@@ -1,0 +1,102 @@
+package storage
+
+import (
+	"slices"
+	"time"
+)
+
+// run is the one goroutine that touches the log's files.
+func (l *log) run() {
+	defer close(l.stopped)
+	var tick <-chan time.Time
+	if l.cfg.SyncInterval > 0 {
+		tick = time.Tick(l.cfg.SyncInterval)
+	}
+	for {
+		select {
+		case <-l.wake:
+			l.commit(tick == nil)
+		case <-tick:
+			l.commit(true)
+		case result := <-l.rotations:
+			l.commit(true)
+			err := l.nextSegment()
+			result <- rotation{l.segment.number, err}
+		case <-l.stop:
+			l.commit(true)
+			return
+		}
+	}
+}
+
+// commit writes what is pending and tells those who waited for it.
+func (l *log) commit(sync bool) {
+	l.mu.Lock()
+	group, upTo, failed := l.pending, l.appended, l.err != nil
+	sync = sync || l.mustSync
+	l.pending, l.spare, l.mustSync = l.spare[:0], nil, false
+	if !failed {
+		l.writing = time.Now()
+	}
+	l.mu.Unlock()
+	if failed {
+		return
+	}
+	if err := l.write(group, sync); err != nil {
+		l.fail(err)
+		return
+	}
+	if cap(group) <= maxSpare {
+		l.spare = group
+	}
+
+	l.mu.Lock()
+	l.durable, l.writing = max(l.durable, upTo), time.Time{}
+	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
+		if w.seq <= upTo {
+			l.ready = append(l.ready, w)
+		}
+		return w.seq <= upTo
+	})
+	l.mu.Unlock()
+	for _, w := range l.ready {
+		w.done(nil)
+	}
+	clear(l.ready)
+	l.ready = l.ready[:0]
+}
+
+func (l *log) write(group []byte, sync bool) error {
+	if len(group) > 0 {
+		if err := l.segment.writeGroup(group); err != nil {
+			return err
+		}
+		l.size.Store(l.segment.written)
+	}
+	if !sync || l.segment.synced == l.segment.written {
+		return nil
+	}
+	start := time.Now()
+	err := l.segment.sync()
+	l.metrics.syncs.Observe(time.Since(start).Seconds())
+	return err
+}
+
+func (l *log) setWriting(since time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writing = since
+}
+
+func (l *log) nextSegment() error {
+	l.setWriting(time.Now())
+	defer l.setWriting(time.Time{})
+	next, err := createSegment(l.cfg.LogDir, l.segment.logEnd)
+	if err != nil {
+		return err
+	}
+	l.segment.file.Close()
+	l.segment = next
+	l.size.Store(next.written)
+	return nil
+}
