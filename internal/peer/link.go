@@ -39,7 +39,7 @@ type link struct {
 	name string
 
 	broken     atomic.Bool
-	quietSince atomic.Pointer[time.Time] // nil unless an answer is owed
+	quietSince atomic.Pointer[time.Time] // nil unless an answer is owed, even to a call that has timed out
 	latency    atomic.Int64
 
 	wake    chan struct{} // there is something to write
@@ -103,7 +103,7 @@ func (l *link) enqueue(m Message, done func([]byte, error)) error {
 	l.calls[l.lastID] = call{done, len(m.Payload), now, m.Deadline, l.writes + 1}
 	l.account(len(m.Payload))
 	l.out = appendFrame(l.out, header{uint8(m.Op), l.lastID, m.Epoch, uint32(left)}, m.Payload)
-	if len(l.calls) == 1 {
+	if l.quietSince.Load() == nil {
 		l.silent = 0
 		l.quietSince.Store(&now)
 	}
@@ -182,6 +182,7 @@ func (e endings) report() {
 
 func (l *link) takeAll(cause error) (ended endings) {
 	l.out = nil
+	l.quietSince.Store(nil)
 	unsent := fmt.Errorf("%w: %w", ErrNotSent, cause)
 	for id, c := range l.calls {
 		if c.written > l.writes {
@@ -198,9 +199,6 @@ func (l *link) take(id uint32, err error) func() {
 	delete(l.calls, id)
 	l.account(-c.size)
 	l.dropped.Inc()
-	if len(l.calls) == 0 {
-		l.quietSince.Store(nil)
-	}
 	return func() { c.done(nil, err) }
 }
 
@@ -215,7 +213,7 @@ func (l *link) watch() {
 		l.hangUp(errDeadline)
 		l.watching = false
 	case stalled:
-	case len(l.calls) == 0:
+	case l.quietSince.Load() == nil:
 		l.watching = false
 	case l.silent > patience+int(min(2*l.roundTrip, time.Second)/pulse):
 		// The connection stays, with a ping on it: a peer that was only slow is

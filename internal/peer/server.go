@@ -80,6 +80,7 @@ func (s *Server) Close() {
 }
 
 func (s *Server) accept(listener net.Listener) {
+	defer listener.Close() // so that the port is free when Close returns
 	open := make(chan struct{}, maxConnections)
 	for s.ctx.Err() == nil {
 		conn, err := listener.Accept()
