@@ -22,7 +22,10 @@ func (n *Node) advertisedIP(listen string) (netip.Addr, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), n.cfg.PeerTimeout)
 	defer cancel()
 	ips, err := n.env.Network.Lookup(ctx, host)
-	if err != nil || len(ips) == 0 {
+	if err == nil && len(ips) == 0 {
+		err = errors.New("it has none")
+	}
+	if err != nil {
 		return netip.Addr{}, fmt.Errorf("cannot find the address of %q, so set --advertise to this node's IP: %w", host, err)
 	}
 	return slices.MinFunc(ips, netip.Addr.Compare), nil

@@ -78,7 +78,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.String(configFlag, "", "YAML `file` whose keys are these flags' names, with _ for -")
 
 	f.Var(label(&c.Name), "name", "the node's name, unique in the cluster")
-	f.Var(text(&c.DataDir), "data-dir", "`directory` for all of the node's state")
+	f.Var(directory(&c.DataDir), "data-dir", "`directory` for all of the node's state")
 	f.Var(listenAddress(&c.Listen), "listen", "address for Redis clients")
 	f.Var(listenAddress(&c.PeerListen), "peer-listen", "address for requests from other nodes")
 	f.Var(listenAddress(&c.GossipListen), "gossip-listen", "address for gossip, TCP and UDP")

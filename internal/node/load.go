@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -34,6 +36,31 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 
 func keyOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
 
+// firstWord keeps the value of a mistyped line, perhaps a password, out of messages.
+func firstWord(key string) string {
+	if end := strings.IndexAny(key, ":= "); end >= 0 {
+		return key[:end+1] + "..."
+	}
+	return key
+}
+
+// syntaxError adds the line to those of the parser's errors that have none. One
+// of them also quotes a value, perhaps a password, so it is reworded.
+func syntaxError(path string, data []byte, err error) error {
+	text, at := err.Error(), 0 // the parser leaves out line 1
+	_, anchor, unknown := strings.Cut(text, "unknown anchor '")
+	switch {
+	case unknown:
+		at = bytes.Index(data, []byte("*"+strings.TrimSuffix(anchor, "' referenced")))
+		err = errors.New("a value that starts with * needs quotes")
+	case strings.HasPrefix(text, "yaml: line "):
+		return fmt.Errorf("%s: %w", path, err)
+	case strings.Contains(text, "UTF-8") || strings.Contains(text, "control characters"):
+		at = bytes.IndexFunc(data, func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) })
+	}
+	return fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(data[:max(at, 0)], []byte("\n")), err)
+}
+
 func loadFile(flags *pflag.FlagSet, path string) error {
 	settings, err := readSettings(path)
 	if err != nil {
@@ -45,7 +72,7 @@ func loadFile(flags *pflag.FlagSet, path string) error {
 		f := flags.Lookup(strings.ReplaceAll(key.Value, "_", "-"))
 		switch {
 		case f == nil || f.Name == configFlag:
-			err = fmt.Errorf("unknown key %q: the keys are the flags of `dynonode serve --help`, with _ for -", key.Value)
+			err = fmt.Errorf("unknown key %q: the keys are the flags of `dynonode serve --help`, with _ for -", firstWord(key.Value))
 		case seen[f.Name] != 0:
 			err = fmt.Errorf("%s is already set on line %d", key.Value, seen[f.Name])
 		case !f.Changed:
@@ -72,7 +99,7 @@ func readSettings(path string) (settings []*yaml.Node, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return settings, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, syntaxError(path, data, err)
 		}
 		root := document.Content[0]
 		if root.Kind != yaml.MappingNode && root.Tag != "!!null" {
@@ -87,12 +114,14 @@ func setFromFile(flag pflag.Value, val *yaml.Node) error {
 	switch {
 	case val.Kind == yaml.AliasNode:
 		return setFromFile(flag, val.Alias)
+	case val.Style&yaml.TaggedStyle != 0 && val.Tag != "!!str": // YAML would drop its first word
+		return errors.New("a value that starts with ! needs quotes")
 	case val.Kind == yaml.ScalarNode && val.Tag == "!!null" && val.Value == "" && isList:
 		return nil
 	case val.Kind == yaml.ScalarNode && val.Tag == "!!null":
 		return errors.New("it has no value: give one, or leave the key out")
 	case val.Kind == yaml.ScalarNode:
-		return flag.Set(val.Value)
+		return flag.Set(strings.TrimRight(val.Value, "\n")) // a block ends in a line break
 	case val.Kind != yaml.SequenceNode || !isList:
 		if isList {
 			return errors.New("want a list, or one comma-separated string")
@@ -117,8 +146,8 @@ func readSecret(flag, path string, shortest int) (string, error) {
 		return "", fmt.Errorf("%s: %w", flag, err)
 	}
 	secret := strings.Trim(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
-	if len(secret) < shortest || strings.ContainsAny(secret, "\r\n") {
-		return "", fmt.Errorf("%s: %s must hold one line of at least %d characters", flag, path, shortest)
+	if len(secret) < shortest || strings.ContainsAny(secret, "\r\n\x00") {
+		return "", fmt.Errorf("%s: %s must hold one UTF-8 line of at least %d characters", flag, path, shortest)
 	}
 	return secret, nil
 }

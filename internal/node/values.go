@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,10 +19,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"dynonode/coordinator"
-	"dynonode/internal/server"
 )
 
-const defaultGossipPort = "7946"
+var hostName = regexp.MustCompile(`^[\w.-]{0,253}$`)
 
 // value is a flag that checks what it is given.
 type value[T any] struct {
@@ -52,8 +52,10 @@ func checked(target *string, kind, want string, ok func(string) bool) pflag.Valu
 	}, func(s string) string { return s }}
 }
 
-func text(target *string) pflag.Value {
-	return checked(target, "string", "something", func(s string) bool { return s != "" })
+func directory(target *string) pflag.Value {
+	return checked(target, "string", "a path; ~ is not expanded here", func(s string) bool {
+		return s != "" && !strings.HasPrefix(s, "~")
+	})
 }
 
 func plain(s string, longest int) bool {
@@ -62,12 +64,15 @@ func plain(s string, longest int) bool {
 }
 
 func label(target *string) pflag.Value {
-	return checked(target, "name", "1 to 128 bytes with no spaces", func(s string) bool { return s != "" && plain(s, 128) })
+	// Docker's env files keep quotes, and "dc1" with them would be another data centre.
+	return checked(target, "name", "1 to 128 bytes with no spaces or quotes", func(s string) bool {
+		return s != "" && plain(s, 128) && !strings.ContainsAny(s, `"'“”‘’`)
+	})
 }
 
 func isHost(s string) bool {
 	_, err := netip.ParseAddr(s)
-	return err == nil || plain(s, 253) && !strings.ContainsAny(s, `:/[]"\<>&`)
+	return err == nil || hostName.MatchString(s)
 }
 
 func host(target *string) pflag.Value {
@@ -132,8 +137,10 @@ func sizeUpTo(target *int, least, most int) pflag.Value {
 	binary := strings.NewReplacer("kb", "kib", "mb", "mib", "gb", "gib", "tb", "tib")
 	return value[int]{target, "size", func(s string) (int, error) {
 		n, err := humanize.ParseBytes(binary.Replace(strings.ToLower(s)))
+		// 1,5 could be one and a half or fifteen, and 1.000 one byte or a thousand.
+		ambiguous := strings.Contains(s, ",") || strings.Contains(s, ".") && !strings.ContainsAny(s, "kmgtKMGT")
 		switch {
-		case err != nil || strings.Contains(s, ","): // 1,5 could be one and a half, or fifteen
+		case err != nil || ambiguous:
 			return 0, errors.New("want a number of bytes, or a size such as 512MiB")
 		case n < uint64(least):
 			return 0, errors.New("want at least " + formatSize(least))
@@ -171,76 +178,7 @@ func level(target *coordinator.Level) pflag.Value {
 
 func logLevel(target *slog.Level) pflag.Value {
 	return value[slog.Level]{target, "level", func(s string) (level slog.Level, err error) {
-		return level, level.UnmarshalText([]byte(s))
+		err = level.UnmarshalText([]byte(s))
+		return level, err
 	}, func(level slog.Level) string { return strings.ToLower(level.String()) }}
-}
-
-// list is a flag of comma-separated items. Giving it again adds to it.
-type list[T any] struct {
-	target *[]T
-	parse  func(string) (T, error)
-	format func(T) string
-}
-
-// itemized is a flag that a file can give as a list, whose items may then hold commas.
-type itemized interface{ add(item string) error }
-
-func (l list[T]) Type() string { return "list" }
-
-func (l list[T]) String() string {
-	items := make([]string, len(*l.target))
-	for i, item := range *l.target {
-		items[i] = l.format(item)
-	}
-	return strings.Join(items, ",")
-}
-
-func (l list[T]) Set(text string) error {
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			if err := l.add(item); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (l list[T]) add(item string) error {
-	parsed, err := l.parse(item)
-	if err != nil {
-		return fmt.Errorf("%q: %w", item, err)
-	}
-	*l.target = append(*l.target, parsed)
-	return nil
-}
-
-func seeds(target *[]string) pflag.Value {
-	return list[string]{target, func(s string) (string, error) {
-		if bare := strings.Trim(s, "[]"); isHost(bare) {
-			s = net.JoinHostPort(bare, defaultGossipPort)
-		}
-		if !isAddress(s) || strings.HasPrefix(s, ":") {
-			return "", errors.New("want HOST or HOST:PORT")
-		}
-		return s, nil
-	}, func(s string) string { return s }}
-}
-
-func prefixes(target *[]server.PrefixLevels) pflag.Value {
-	return list[server.PrefixLevels]{target, func(s string) (p server.PrefixLevels, err error) {
-		at := strings.LastIndexByte(s, '=')
-		if at < 0 {
-			return p, errors.New("want PREFIX=LEVEL or PREFIX=READ/WRITE")
-		}
-		read, write, both := strings.Cut(s[at+1:], "/")
-		if !both {
-			write = read
-		}
-		p.Prefix = s[:at]
-		if p.Read, err = coordinator.ParseLevel(read); err == nil {
-			p.Write, err = coordinator.ParseLevel(write)
-		}
-		return p, err
-	}, func(p server.PrefixLevels) string { return fmt.Sprintf("%s=%s/%s", p.Prefix, p.Read, p.Write) }}
 }
