@@ -1,0 +1,157 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	keySpace  = 100_000
+	valueSize = 100
+	// replyTimeout is far beyond a request's deadline: only a wedged server reaches it.
+	replyTimeout = 30 * time.Second
+)
+
+var value = strings.Repeat("x", valueSize)
+
+// key names keys as redis-benchmark does.
+func key(i int) string { return fmt.Sprintf("key:%012d", i) }
+
+func randomKey() string { return key(rand.IntN(keySpace)) }
+
+func appendCommand(to []byte, args ...string) []byte {
+	to = fmt.Appendf(to, "*%d\r\n", len(args))
+	for _, arg := range args {
+		to = fmt.Appendf(to, "$%d\r\n%s\r\n", len(arg), arg)
+	}
+	return to
+}
+
+// setOrGet returns the nth command of a client that does both in turn.
+func setOrGet(n int) []byte {
+	if n%2 == 0 {
+		return appendCommand(nil, "SET", randomKey(), value)
+	}
+	return appendCommand(nil, "GET", randomKey())
+}
+
+// readReply skips a reply that is not an aggregate. For an error reply it returns the
+// code, such as TRYAGAIN.
+func readReply(r *bufio.Reader) (refusal string, err error) {
+	line, err := r.ReadSlice('\n')
+	if err != nil {
+		return "", err
+	}
+	body := bytes.TrimSpace(line[1:])
+	switch line[0] {
+	case '+', ':':
+		return "", nil
+	case '-':
+		if code, _, _ := bytes.Cut(body, []byte(" ")); len(code) > 0 {
+			return string(code), nil
+		}
+	case '$':
+		size, err := strconv.Atoi(string(body))
+		if err == nil && size >= 0 {
+			_, err = r.Discard(size + len("\r\n"))
+		}
+		return "", err
+	}
+	return "", fmt.Errorf("unexpected reply %q", line)
+}
+
+// conn is a bare client: it costs little, and hides no failure behind a retry.
+type conn struct {
+	*net.TCPConn
+	replies *bufio.Reader
+}
+
+func dial(addr string) (*conn, error) {
+	c, err := net.DialTimeout("tcp", addr, replyTimeout)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{c.(*net.TCPConn), bufio.NewReaderSize(c, 64<<10)}, nil
+}
+
+// exchange sends n commands at once, and returns the last refusal among the replies.
+func (c *conn) exchange(commands []byte, n int) (refusal string, err error) {
+	if err := c.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
+		return "", err
+	}
+	if _, err := c.Write(commands); err != nil {
+		return "", err
+	}
+	for range n {
+		code, err := readReply(c.replies)
+		if err != nil {
+			return "", err
+		}
+		if code != "" {
+			refusal = code
+		}
+	}
+	return refusal, nil
+}
+
+// preload sets every key, so that no GET is a cheap miss.
+func preload(addr string) error {
+	c, err := dial(addr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	const batch = 500
+	for first := 0; first < keySpace; first += batch {
+		var commands []byte
+		for i := range batch {
+			commands = appendCommand(commands, "SET", key(first+i), value)
+		}
+		refusal, err := c.exchange(commands, batch)
+		if err != nil {
+			return fmt.Errorf("loading %s: %w", addr, err)
+		}
+		if refusal != "" {
+			return fmt.Errorf("loading %s: SET was refused with %s", addr, refusal)
+		}
+	}
+	return nil
+}
+
+// brokenConnection is the kind of failure of a request that got no reply.
+const brokenConnection = "broken connection"
+
+// caller sends one command at a time, and dials again after a broken connection.
+type caller struct {
+	addr string
+	conn *conn
+}
+
+// call returns the kind of failure, or "".
+func (c *caller) call(command []byte) (failure string) {
+	var err error
+	if c.conn == nil {
+		c.conn, err = dial(c.addr)
+	}
+	if err == nil {
+		failure, err = c.conn.exchange(command, 1)
+	}
+	if err != nil {
+		c.close()
+		return brokenConnection
+	}
+	return failure
+}
+
+func (c *caller) close() {
+	if c.conn != nil {
+		c.conn.Close()
+		c.conn = nil
+	}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const benchmarkClients = 50
+
+// workload is one test of redis-benchmark, at one pipeline depth.
+type workload struct {
+	test  string
+	depth int
+}
+
+func (w workload) String() string {
+	if w.depth == 1 {
+		return strings.ToUpper(w.test)
+	}
+	return fmt.Sprintf("%s -P %d", strings.ToUpper(w.test), w.depth)
+}
+
+// requests returns how many last about span at a rate. It is a whole number of
+// pipelines for each client, so that redis-benchmark sends no more than it counts.
+func (w workload) requests(rate float64, span time.Duration) int {
+	round := benchmarkClients * w.depth
+	return round * max(int(rate*span.Seconds())/round, 1)
+}
+
+// result is one run of redis-benchmark.
+type result struct {
+	rate      float64 // requests a second
+	p50, p99  float64 // milliseconds
+	cpuMicros float64 // of the server, for each request
+}
+
+// benchmark runs redis-benchmark once. That exits with 1 at the first error reply,
+// which fails the run, but waits for ever on a dead server, so span bounds it.
+func benchmark(ctx context.Context, s *server, w workload, requests int, span time.Duration) (result, error) {
+	host, port, err := net.SplitHostPort(s.addr)
+	if err != nil {
+		return result{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute+20*span)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "redis-benchmark", "-h", host, "-p", port, "--csv", "-t", w.test,
+		"-r", strconv.Itoa(keySpace), "-d", strconv.Itoa(valueSize), "-c", strconv.Itoa(benchmarkClients),
+		"-P", strconv.Itoa(w.depth), "-n", strconv.Itoa(requests))
+	var said strings.Builder
+	cmd.Stderr = &said
+
+	before, err := cpuTime(s.pids)
+	if err != nil {
+		return result{}, err
+	}
+	out, err := cmd.Output()
+	if err != nil {
+		return result{}, fmt.Errorf("redis-benchmark: %w: %.500s", errors.Join(err, ctx.Err()), said.String())
+	}
+	after, err := cpuTime(s.pids)
+	if err != nil {
+		return result{}, err
+	}
+	r, err := parseBenchmark(string(out), said.String())
+	r.cpuMicros = float64((after - before).Microseconds()) / float64(requests)
+	return r, err
+}
+
+// parseBenchmark reads the standard output and error of `redis-benchmark --csv`.
+func parseBenchmark(out, said string) (r result, err error) {
+	if strings.Contains(said, "Error from server") {
+		return r, fmt.Errorf("redis-benchmark: %.500s", said)
+	}
+	rows, err := csv.NewReader(strings.NewReader(out)).ReadAll()
+	if err != nil || len(rows) != 2 {
+		return r, fmt.Errorf("redis-benchmark did not run exactly one test: %q", out)
+	}
+	for name, into := range map[string]*float64{"rps": &r.rate, "p50_latency_ms": &r.p50, "p99_latency_ms": &r.p99} {
+		column := slices.Index(rows[0], name)
+		if column < 0 {
+			return result{}, fmt.Errorf("redis-benchmark gave no %s: %q", name, out)
+		}
+		if *into, err = strconv.ParseFloat(rows[1][column], 64); err != nil || math.IsInf(*into, 0) {
+			return result{}, fmt.Errorf("redis-benchmark gave %q as %s", rows[1][column], name)
+		}
+	}
+	return r, nil
+}
