@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"dynonode/gossip"
-	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
@@ -109,7 +108,7 @@ func (c *Coordinator) listLocal(q listing) (inv inventory, err error) {
 		if len(inv.keys) >= q.limit && cursor != cursorOf(inv.keys[len(inv.keys)-1].Key.Pos) {
 			inv.next = cursor
 		} else if f.Record.Exists(now) {
-			inv.keys = append(inv.keys, Listed{f.Key.Clone(), command.TypeOf(f.Record)})
+			inv.keys = append(inv.keys, Listed{f.Key.Clone(), record.String.String()})
 		}
 		return inv.next == cursorEnd
 	}

@@ -1,13 +1,19 @@
 package command
 
-import "dynonode/internal/record"
+import (
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+)
 
 // Entry is one key as a command sees it.
 type Entry struct {
-	// Record is the key's state, with Delta merged in.
-	Record record.Record
-	// Delta is all that the commands run on this entry have changed.
-	Delta record.Record
+	// Record and Elements are the key's state, with the changes merged in. Elements
+	// may be nil if there are none.
+	Record   record.Record
+	Elements *collection.Collection
+	// Delta and Changed are all that the commands run on this entry have changed.
+	Delta   record.Record
+	Changed []record.Element
 }
 
 // Call is one run of a command.
@@ -18,6 +24,12 @@ type Call struct {
 	// A key that is named twice has the same *Entry twice. A put gets empty
 	// entries.
 	Entries []*Entry
+	// DB is the connection's database.
+	DB uint8
+	// Other returns a key of DB that the arguments do not name, to be read only. It
+	// is set for an Indirect command. It may give an empty entry for a key that has
+	// not been fetched; the run is then thrown away and repeated.
+	Other func(name []byte) *Entry
 	// Now is the time in Unix milliseconds.
 	Now int64
 	// Stamp is for the cells that the command writes. It is above every stamp

@@ -1,25 +1,34 @@
 package command
 
-import "dynonode/internal/record"
+import (
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+)
 
-// TypeOf returns what TYPE calls r, expired or not.
-func TypeOf(r record.Record) string {
-	if r.HasValue() {
-		return "string"
+// Type returns the type that the key shows, expired or not.
+func (e *Entry) Type() record.Type { return e.Elements.TypeOf(e.Record) }
+
+// Absorb merges cells that others have written. They do not become a change.
+func (e *Entry) Absorb(cells record.Record, elements []record.Element) {
+	e.Record = record.Merge(e.Record, cells)
+	if e.Elements == nil && len(elements) > 0 {
+		e.Elements = new(collection.Collection)
 	}
-	return "none"
+	if e.Elements != nil {
+		e.Elements.Merge(e.Record.Head, elements)
+	}
 }
 
-func (e *Entry) apply(change record.Record) {
-	e.Record = record.Merge(e.Record, change)
-	e.Delta = record.Merge(e.Delta, change)
+func (e *Entry) apply(change record.Record, elements ...record.Element) {
+	e.Absorb(change, elements)
+	e.Delta, e.Changed = record.Merge(e.Delta, change), append(e.Changed, elements...)
 }
 
 // bury kills the cells that e has, and no others: a newer write that is still
 // on its way survives.
 func (e *Entry) bury() { e.apply(record.Tombstone(e.Record.Highest())) }
 
-func (e *Entry) exists() bool { return e.Record.HasValue() }
+func (e *Entry) exists() bool { return e.Type() != record.None }
 
 // expiresAt returns when the key ends, or 0. An expiry that has outlived its
 // value does not count.

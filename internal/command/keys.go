@@ -26,4 +26,4 @@ func (c *Call) countExisting() (n int64) {
 	return n
 }
 
-func keyType(c *Call) { c.Reply = resp.AppendStatus(c.Reply, TypeOf(c.Entries[0].Record)) }
+func keyType(c *Call) { c.Reply = resp.AppendStatus(c.Reply, c.Entries[0].Type().String()) }

@@ -12,6 +12,8 @@ package command
 //go:generate go test -run TestReferenceIsCurrent -update
 
 import (
+	"iter"
+
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
@@ -78,6 +80,10 @@ type Spec struct {
 
 	run    func(*Call)
 	kindOf func(args [][]byte) Kind
+	// findKeys is for a command whose keys Keys cannot describe. It finds none in a
+	// command line that is malformed; run then answers with the error.
+	findKeys func(dst []record.Key, db uint8, args [][]byte) []record.Key
+	indirect func(args [][]byte) bool
 }
 
 var all, byName = index()
@@ -146,7 +152,26 @@ func (s *Spec) HasKeys() bool { return s.run != nil }
 // Runnable reports whether Run can take args, which may have come from a peer.
 func (s *Spec) Runnable(args [][]byte) bool { return s.HasKeys() && s.ArityOK(len(args)) }
 
-// KeyCount returns the number of keys that args names.
+// Indirect reports whether the command reads keys whose names it finds in data.
+func (s *Spec) Indirect(args [][]byte) bool { return s.indirect != nil && s.indirect(args) }
+
+// KeyNames yields the keys that args names.
+func (s *Spec) KeyNames(args [][]byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if s.findKeys == nil {
+			for i := 0; i < s.KeyCount(args) && yield(s.Key(args, i)); i++ {
+			}
+			return
+		}
+		for _, key := range s.findKeys(nil, 0, args) {
+			if !yield(key.Name) {
+				return
+			}
+		}
+	}
+}
+
+// KeyCount returns the number of keys in the range that Keys describes.
 func (s *Spec) KeyCount(args [][]byte) int {
 	switch last := s.Keys.Last; {
 	case last == 0:
@@ -163,6 +188,9 @@ func (s *Spec) Key(args [][]byte, i int) []byte { return args[s.Keys.First+i*s.K
 
 // AppendKeys appends the keys that args names in database db. They alias args.
 func (s *Spec) AppendKeys(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	if s.findKeys != nil {
+		return s.findKeys(dst, db, args)
+	}
 	for i := range s.KeyCount(args) {
 		dst = append(dst, record.NewKey(db, s.Key(args, i)))
 	}

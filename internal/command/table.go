@@ -71,6 +71,13 @@ var table = []struct {
 			Syntax: "key increment", Summary: "Add a floating-point number to a counter.",
 			Note: "Rounds as Redis does on x86-64, on every machine. Increments made apart are added exactly."},
 	}},
+	{"bitmap", bitmapCommands},
+	{"hyperloglog", hyperLogLogCommands},
+	{"hash", hashCommands},
+	{"list", listCommands},
+	{"set", setCommands},
+	{"sorted-set", sortedSetCommands},
+	{"geo", geoCommands},
 	{"generic", []*Spec{
 		{Name: "del", Arity: -2, Keys: everyKey, Kind: Update, run: del, Split: Split{"del", Sum},
 			Syntax: "key [key ...]", Summary: "Delete keys.", Note: deleteNote},

@@ -13,6 +13,7 @@ import (
 //	2 tombstone  stamp
 //	3 expiry     stamp, time (8 bytes)
 //	4 total      writer (8 bytes), base, birth, stamp, bytes
+//	5 shape      stamp, type (1 byte)
 //	0 end
 //
 // A new type of data adds kinds. A reader that meets one it does not know
@@ -23,6 +24,7 @@ const (
 	cellTombstone
 	cellExpiry
 	cellTotal
+	cellShape
 )
 
 var errCells = errors.New("cells are not in canonical form")
@@ -42,6 +44,9 @@ func (r Record) Append(b []byte) []byte {
 	for i := range r.Totals {
 		b = wire.AppendBytes(r.Totals[i].appendFixed(b), r.Totals[i].Sum)
 	}
+	if !r.Shape.Stamp.IsZero() {
+		b = r.Shape.append(b)
+	}
 	return append(b, cellEnd)
 }
 
@@ -52,6 +57,9 @@ func (r Record) Size() int {
 	if !r.Expiry.Stamp.IsZero() {
 		size += 1 + stamp + 8
 	}
+	if !r.Shape.Stamp.IsZero() {
+		size += 1 + stamp + 1
+	}
 	for i := range r.Totals {
 		size += 1 + 8 + 3*stamp + length + len(r.Totals[i].Sum)
 	}
@@ -60,6 +68,10 @@ func (r Record) Size() int {
 
 func (e Expiry) append(b []byte) []byte {
 	return wire.AppendUint64(e.Stamp.Append(append(b, cellExpiry)), uint64(e.At))
+}
+
+func (s Shape) append(b []byte) []byte {
+	return append(s.Stamp.Append(append(b, cellShape)), byte(s.Type))
 }
 
 func (t *Total) appendFixed(b []byte) []byte {
@@ -91,6 +103,9 @@ func ReadRecord(r *wire.Reader) Record {
 				r.Fail(errCells)
 			}
 			stamp, rec.Totals = total.Birth, append(rec.Totals, total)
+		case cellShape:
+			stamp = ReadStamp(r)
+			rec.Shape = Shape{stamp, readType(r)}
 		default:
 			r.Fail(fmt.Errorf("unknown cell kind %d", kind))
 		}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 
 	"dynonode/internal/wire"
 	"dynonode/ring"
@@ -23,6 +24,8 @@ func (s DBSet) Has(db uint8) bool { return s&OneDB(db) != 0 }
 type Delta struct {
 	Key    Key
 	Record Record
+	// Elements may be in any order, and name one element several times.
+	Elements []Element
 	// Flush, if it is not empty, makes the delta a tombstone for every key of
 	// these databases in Key's slot.
 	Flush DBSet
@@ -37,9 +40,11 @@ func NewFlush(slot ring.Slot, dbs DBSet, stamp Stamp) Delta {
 //
 //	1 key    database (1 byte), name, record
 //	2 flush  slot (2 bytes), databases (2 bytes), stamp
+//	3 elements  database (1 byte), name, record, count, elements
 const (
 	deltaKey byte = iota + 1
 	deltaFlush
+	deltaElements
 )
 
 // Append appends the wire form of d.
@@ -48,17 +53,33 @@ func (d Delta) Append(b []byte) []byte {
 		b = wire.AppendUint16(d.Key.Slot().Append(append(b, deltaFlush)), uint16(d.Flush))
 		return d.Record.Head.Stamp.Append(b)
 	}
+	if len(d.Elements) > 0 {
+		return wire.AppendList(d.Record.Append(d.Key.Append(append(b, deltaElements))), d.Elements, Element.Append)
+	}
 	return d.Record.Append(d.Key.Append(append(b, deltaKey)))
 }
 
 // Size returns an upper bound on the length of d's wire form.
-func (d Delta) Size() int { return 7 + len(d.Key.Name) + d.Record.Size() }
+func (d Delta) Size() int {
+	size := 12 + len(d.Key.Name) + d.Record.Size()
+	for i := range d.Elements {
+		size += d.Elements[i].Size()
+	}
+	return size
+}
+
+// Grows reports whether d brings data, and does not just remove some.
+func (d Delta) Grows() bool {
+	return d.Record.Grows() || slices.ContainsFunc(d.Elements, func(e Element) bool { return e.Cells.Grows() })
+}
 
 // ReadDelta reads what Delta.Append wrote. The result aliases the input.
 func ReadDelta(r *wire.Reader) Delta {
 	switch kind := r.Byte(); kind {
 	case deltaKey:
 		return Delta{Key: ReadKey(r), Record: ReadRecord(r)}
+	case deltaElements:
+		return Delta{Key: ReadKey(r), Record: ReadRecord(r), Elements: wire.ReadList(r, ReadElement)}
 	case deltaFlush:
 		d := NewFlush(ring.ReadSlot(r), DBSet(r.Uint16()), ReadStamp(r))
 		if d.Flush == 0 || d.Record.IsZero() {

@@ -51,10 +51,25 @@ func (r Record) Digest(key Key) Digest {
 	if !r.Expiry.Stamp.IsZero() {
 		sum = sum.Add(hash(r.Expiry.append(prefix)))
 	}
+	if !r.Shape.Stamp.IsZero() {
+		sum = sum.Add(hash(r.Shape.append(prefix)))
+	}
 	for i := range r.Totals {
 		sum = sum.Add(hash(hash(r.Totals[i].Sum).Append(r.Totals[i].appendFixed(prefix))))
 	}
 	return sum
+}
+
+// Digest returns the digest of e. It does not depend on the key.
+func (e Element) Digest() Digest { return e.Cells.Digest(Key{PositionAt(0, uint8(e.Type), 0), e.Name}) }
+
+// ElementsDigest returns what the sum of its elements' digests adds to a key's.
+func ElementsDigest(key Key, sum Digest) Digest {
+	if sum == (Digest{}) {
+		return sum
+	}
+	var buf [40]byte
+	return hash(sum.Append(hash(key.Name).Append(append(buf[:0], key.Pos.DB()))))
 }
 
 // FlushDigest returns what the flush stamp of the database at pos adds to its

@@ -41,12 +41,20 @@ type Total struct {
 	Sum []byte
 }
 
-// Record is a set of cells: the state of a key, or a change to it. A cell with
-// a zero stamp is absent.
+// Shape says which type of elements a key shows. Every change to an element
+// stamps it anew, so no element is newer than the shape.
+type Shape struct {
+	Stamp Stamp
+	Type  Type
+}
+
+// Record is a set of cells: a key's own, an element's, or a change to either. A
+// cell with a zero stamp is absent.
 type Record struct {
 	Head   Head
 	Expiry Expiry
 	Totals []Total // sorted by writer, one for each
+	Shape  Shape
 }
 
 // Tombstone returns the record that kills every cell stamped up to stamp.
@@ -54,12 +62,12 @@ func Tombstone(stamp Stamp) Record { return Record{Head: Head{Stamp: stamp, Dele
 
 // IsZero reports whether r has no cell.
 func (r Record) IsZero() bool {
-	return r.Head.Stamp.IsZero() && r.Expiry.Stamp.IsZero() && len(r.Totals) == 0
+	return r.Head.Stamp.IsZero() && r.Expiry.Stamp.IsZero() && len(r.Totals) == 0 && r.Shape.Stamp.IsZero()
 }
 
 // Highest returns the highest stamp in r.
 func (r Record) Highest() Stamp {
-	highest := r.Head.Stamp.Max(r.Expiry.Stamp)
+	highest := r.Head.Stamp.Max(r.Expiry.Stamp).Max(r.Shape.Stamp)
 	for i := range r.Totals {
 		highest = highest.Max(r.Totals[i].Stamp)
 	}
@@ -75,7 +83,8 @@ func (r Record) Base() Stamp {
 	return r.Head.Stamp
 }
 
-// HasValue reports whether r holds a string or a counter, expired or not.
+// HasValue reports whether r holds a string or a counter, expired or not, and
+// even if a Shape hides it.
 func (r Record) HasValue() bool {
 	if !r.Base().IsZero() {
 		return true
@@ -105,23 +114,29 @@ func (r Record) Clone() Record {
 // Merge returns the least record that contains both a and b. It may share
 // memory with them.
 func Merge(a, b Record) Record {
-	merged := Record{Head: a.Head, Expiry: a.Expiry}
+	merged := Record{Head: a.Head, Expiry: a.Expiry, Shape: a.Shape}
 	if a.Head.compare(b.Head) < 0 {
 		merged.Head = b.Head
 	}
 	if a.Expiry.compare(b.Expiry) < 0 {
 		merged.Expiry = b.Expiry
 	}
-	if merged.Head.kills(merged.Expiry.Stamp) {
+	if merged.Head.Kills(merged.Expiry.Stamp) {
 		merged.Expiry = Expiry{}
+	}
+	if cmp.Or(a.Shape.Stamp.Compare(b.Shape.Stamp), cmp.Compare(a.Shape.Type, b.Shape.Type)) < 0 {
+		merged.Shape = b.Shape
+	}
+	if merged.Head.Kills(merged.Shape.Stamp) {
+		merged.Shape = Shape{}
 	}
 	merged.Totals = mergeTotals(merged.Head, a.Totals, b.Totals)
 	return merged
 }
 
-// kills reports whether a cell with the given stamp is dead under h. A value
+// Kills reports whether a cell with the given stamp is dead under h. A value
 // spares the cells written with it; a tombstone wins the tie.
-func (h Head) kills(stamp Stamp) bool {
+func (h Head) Kills(stamp Stamp) bool {
 	order := stamp.Compare(h.Stamp)
 	return order < 0 || order == 0 && h.Deleted
 }
@@ -167,7 +182,7 @@ func mergeTotals(head Head, a, b []Total) []Total {
 		default:
 			next, a, b = &b[0], a[1:], b[1:]
 		}
-		if !head.kills(next.Birth) {
+		if !head.Kills(next.Birth) {
 			merged = append(merged, *next)
 		}
 	}

@@ -32,7 +32,9 @@ func drawText(t *rapid.T) []byte {
 }
 
 func drawCell(t *rapid.T) Record {
-	switch rapid.IntRange(0, 3).Draw(t, "kind") {
+	switch rapid.IntRange(0, 4).Draw(t, "kind") {
+	case 4:
+		return Record{Shape: Shape{drawStamp(t), rapid.SampledFrom([]Type{Hash, List}).Draw(t, "type")}}
 	case 0:
 		return Record{Head: Head{Stamp: drawStamp(t), Value: drawText(t)}}
 	case 1:
@@ -96,6 +98,7 @@ func TestDigestTellsRecordsApartAndIsASumOfCells(t *testing.T) {
 			}
 		}
 		rest := a.Digest(key).Sub(Record{Head: a.Head}.Digest(key)).Sub(Record{Expiry: a.Expiry}.Digest(key))
+		rest = rest.Sub(Record{Shape: a.Shape}.Digest(key))
 		for _, total := range a.Totals {
 			rest = rest.Sub(Record{Totals: []Total{total}}.Digest(key))
 		}
@@ -147,8 +150,8 @@ func FuzzReadDelta(f *testing.F) {
 	stamp := Stamp{1, 2}
 	f.Add(NewFlush(1, AllDBs, stamp).Append(nil))
 	f.Add(Delta{Key: NewKey(1, []byte("k")), Record: Record{
-		Head{Stamp: stamp, Value: []byte("1")}, Expiry{stamp, 5}, []Total{{1, stamp, stamp, stamp, []byte("2")}},
-	}}.Append(nil))
+		Head{Stamp: stamp, Value: []byte("1")}, Expiry{stamp, 5}, []Total{{1, stamp, stamp, stamp, []byte("2")}}, Shape{stamp, Set},
+	}, Elements: []Element{{Set, []byte("m"), Tombstone(stamp)}}}.Append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := wire.NewReader(data)
 		d := ReadDelta(r)

@@ -90,8 +90,8 @@ func (c *conn) add(spec *command.Spec, name []byte, args [][]byte) *pending {
 	p.Spec, p.DB, p.RESP3 = spec, c.db, c.resp3
 	p.Args = append(append(p.Args, name), args...)
 	kind := spec.KindOf(p.Args)
-	for i := range spec.KeyCount(p.Args) {
-		p.Level = max(p.Level, c.keyLevel(spec.Key(p.Args, i), kind != command.Read))
+	for key := range spec.KeyNames(p.Args) {
+		p.Level = max(p.Level, c.keyLevel(key, kind != command.Read))
 	}
 	if spec.Has(command.Bulky) && kind != command.Put {
 		c.batch.bulky++

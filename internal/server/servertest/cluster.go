@@ -11,6 +11,7 @@ import (
 	"dynonode/coordinator"
 	"dynonode/internal/command"
 	"dynonode/internal/record"
+	"dynonode/internal/wire"
 )
 
 // Cluster is a server.Cluster in memory. It keeps only what the deltas carry,
@@ -19,14 +20,14 @@ type Cluster struct {
 	clock *record.Clock
 
 	mu  sync.Mutex
-	dbs [record.Databases]map[string]record.Record
+	dbs [record.Databases]map[string]*command.Entry
 }
 
 // NewCluster returns an empty Cluster.
 func NewCluster() *Cluster {
 	c := &Cluster{clock: record.NewClock(time.Now, 1)}
 	for db := range c.dbs {
-		c.dbs[db] = map[string]record.Record{}
+		c.dbs[db] = map[string]*command.Entry{}
 	}
 	return c
 }
@@ -42,25 +43,37 @@ func (c *Cluster) Do(reqs []*coordinator.Request) {
 func (c *Cluster) Local(req *coordinator.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	call := command.Call{
-		Args: req.Args, Now: c.now(), Stamp: c.clock.Next(), Writer: 1, RESP3: req.RESP3, Reply: req.Reply,
-	}
-	db, entries := c.dbs[req.DB], map[string]*command.Entry{}
-	for _, key := range req.Spec.AppendKeys(nil, req.DB, req.Args) {
-		name := string(key.Name)
-		entries[name] = cmp.Or(entries[name], new(command.Entry))
-		if req.Spec.KindOf(req.Args) != command.Put {
-			entries[name].Record = db[name]
+	entries := map[[2]string]*command.Entry{}
+	open := func(db uint8, name []byte) *command.Entry {
+		id := [2]string{string(rune(db)), string(name)}
+		if entries[id] == nil {
+			entries[id] = new(command.Entry)
+			if stored := c.dbs[db][id[1]]; stored != nil && req.Spec.KindOf(req.Args) != command.Put {
+				entries[id].Record, entries[id].Elements = stored.Record, stored.Elements.Draft()
+			}
 		}
-		call.Entries = append(call.Entries, entries[name])
+		return entries[id]
+	}
+	call := command.Call{
+		Args: req.Args, DB: req.DB, Now: c.now(), Stamp: c.clock.Next(), Writer: 1, RESP3: req.RESP3, Reply: req.Reply,
+		Other: func(name []byte) *command.Entry { return open(req.DB, name) },
+	}
+	for _, key := range req.Spec.AppendKeys(nil, req.DB, req.Args) {
+		call.Entries = append(call.Entries, open(key.Pos.DB(), key.Name))
 	}
 	req.Spec.Run(&call)
 	req.Reply = call.Reply
-	for name, entry := range entries {
-		if !entry.Delta.IsZero() {
-			db[name] = record.Merge(db[name], entry.Delta.Clone())
+	for id, entry := range entries {
+		if db := c.dbs[id[0][0]]; !entry.Delta.IsZero() {
+			d := record.ReadDelta(wire.NewReader(record.Delta{Record: entry.Delta, Elements: entry.Changed}.Append(nil)))
+			db[id[1]] = cmp.Or(db[id[1]], new(command.Entry))
+			db[id[1]].Absorb(d.Record, d.Elements)
 		}
 	}
+}
+
+func (c *Cluster) exists(e *command.Entry) bool {
+	return e.Type() != record.None && !e.Record.Expired(c.now())
 }
 
 func (c *Cluster) now() int64 { return c.clock.Wall().UnixMilli() }
@@ -76,8 +89,8 @@ func (c *Cluster) LocalScan(db uint8, cursor uint64, count int) ([]coordinator.L
 	defer c.mu.Unlock()
 	var found []coordinator.Listed
 	for name, r := range c.dbs[db] {
-		if key := record.NewKey(db, []byte(name)); cursorOf(key) >= cursor && r.Exists(c.now()) {
-			found = append(found, coordinator.Listed{Key: key, Type: command.TypeOf(r)})
+		if key := record.NewKey(db, []byte(name)); cursorOf(key) >= cursor && c.exists(r) {
+			found = append(found, coordinator.Listed{Key: key, Type: r.Type().String()})
 		}
 	}
 	slices.SortFunc(found, func(a, b coordinator.Listed) int { return a.Key.Compare(b.Key) })
@@ -100,11 +113,11 @@ func (c *Cluster) LocalCensus() (census [record.Databases]coordinator.Census) {
 	defer c.mu.Unlock()
 	for db, records := range c.dbs {
 		for _, r := range records {
-			if !r.Exists(c.now()) {
+			if !c.exists(r) {
 				continue
 			}
 			census[db].Keys++
-			if r.Expiry.At != 0 {
+			if r.Record.Expiry.At != 0 {
 				census[db].Expiring++
 			}
 		}

@@ -1,0 +1,170 @@
+// Package collection holds the elements of one key as ordered rows, and merges
+// changes into them. It is pure.
+//
+// The rows lie in layers. A replica's are its memory tables over bbolt. A command
+// writes to a draft layer over those, or over rows fetched from another node, so it
+// sees its own changes and leaves the replica alone. All use the one Merge.
+//
+// Touching one element touches a few rows, whatever the collection's size.
+package collection
+
+import (
+	"bytes"
+	"math"
+
+	"dynonode/internal/record"
+)
+
+// Collection is the elements of a key. The zero value has none, and so has nil for
+// the methods that only read. What they return is valid for as long as the rows below
+// are, and a visit must not change the collection.
+type Collection struct {
+	Summary
+	// Top takes the changes. It is made when it is first needed.
+	Top   *Layer
+	Below Rows
+	// Observe, if set, is told how the digest of the elements with a hash changes.
+	// Dropping all elements at once is not reported.
+	Observe func(hash uint64, change record.Digest)
+}
+
+// Rows returns the rows that show, or nil.
+func (c *Collection) Rows() Rows {
+	if c == nil || c.Size == 0 {
+		return nil
+	}
+	return c.Top.Over(c.Below)
+}
+
+// Draft returns a collection that starts as c, and whose changes leave c alone.
+func (c *Collection) Draft() *Collection {
+	if c == nil {
+		return nil
+	}
+	return &Collection{Summary: c.Summary, Below: c.Rows()}
+}
+
+// Len returns the number of elements of type t that exist.
+func (c *Collection) Len(t record.Type) int {
+	if c == nil {
+		return 0
+	}
+	return c.Live[t]
+}
+
+// TypeOf returns the type that a key with these elements and its own cells shows.
+// A collection that has been emptied is absent, and still hides what was under it.
+func (c *Collection) TypeOf(own record.Record) record.Type {
+	switch shape := own.Shape; {
+	case !shape.Stamp.IsZero() && c.Len(shape.Type) > 0:
+		return shape.Type
+	case shape.Stamp.IsZero() && own.HasValue():
+		return record.String
+	}
+	return record.None
+}
+
+// Get returns an element that exists.
+func (c *Collection) Get(t record.Type, name []byte) (record.Element, bool) {
+	if c.Len(t) == 0 {
+		return record.Element{Type: t, Name: name}, false
+	}
+	return c.get(liveShelf, t, name)
+}
+
+// Stored returns all the cells of an element, whether it exists or not.
+func (c *Collection) Stored(t record.Type, name []byte) record.Element {
+	e, ok := c.Get(t, name)
+	if !ok && c != nil && c.Size > c.Live[t] {
+		e, _ = c.get(deadShelf, t, name)
+	}
+	return e
+}
+
+func (c *Collection) get(shelf byte, t record.Type, name []byte) (record.Element, bool) {
+	row := Row{Key: elementKey(shelf, t, name)}
+	if row.Value = c.Rows().Get(row.Key); row.Value == nil {
+		return record.Element{Type: t, Name: name}, false
+	}
+	_, e := readElement(row)
+	return e, true
+}
+
+// Scan visits the elements of type t that exist, in the order of their hashes from
+// the given one on, until visit returns false.
+func (c *Collection) Scan(t record.Type, from uint64, visit func(hash uint64, e record.Element) bool) {
+	if c.Len(t) == 0 {
+		return
+	}
+	next := c.Rows().From(hashKey(liveShelf, from, 0), false)
+	for row := next(); row.Key != nil && row.Key[0] == liveShelf; row = next() {
+		if hash, e := readElement(row); e.Type == t && !visit(hash, e) {
+			return
+		}
+	}
+}
+
+// ScanAll is Scan for all elements, tombstones too, with hashes from first to last.
+func (c *Collection) ScanAll(first, last uint64, visit func(hash uint64, e record.Element) bool) {
+	rows := c.Rows()
+	if rows == nil {
+		return
+	}
+	nextLive, nextDead := rows.From(hashKey(liveShelf, first, 0), false), rows.From(hashKey(deadShelf, first, 0), false)
+	for live, dead := nextLive(), nextDead(); ; {
+		var row Row
+		switch hasLive, hasDead := live.Key != nil && live.Key[0] == liveShelf, dead.Key != nil && dead.Key[0] == deadShelf; {
+		case hasLive && (!hasDead || bytes.Compare(live.Key[1:], dead.Key[1:]) < 0):
+			row, live = live, nextLive()
+		case hasDead:
+			row, dead = dead, nextDead()
+		default:
+			return
+		}
+		if hash, e := readElement(row); hash > last || !visit(hash, e) {
+			return
+		}
+	}
+}
+
+// All returns a copy of every element, tombstones too.
+func (c *Collection) All() (elements []record.Element) {
+	c.ScanAll(0, math.MaxUint64, func(_ uint64, e record.Element) bool {
+		elements = append(elements, e.Clone())
+		return true
+	})
+	return elements
+}
+
+// Walk visits the places of a list or a sorted set in order, or in reverse, until
+// visit returns false. It starts at from, which is included, or if that is nil at
+// the end. A score of -0 is given as 0.
+func (c *Collection) Walk(t record.Type, from *Place, reverse bool, visit func(Place) bool) {
+	if c.Len(t) == 0 {
+		return
+	}
+	start := []byte{orderShelf, byte(t)}
+	if from != nil {
+		start = orderKey(t, *from)
+	} else if reverse {
+		start[1]++
+	}
+	final := c.last
+	if reverse {
+		final = c.first
+	}
+	switch {
+	case reverse && bytes.Compare(start, c.first) < 0, !reverse && bytes.Compare(start, c.last) > 0:
+		return
+	case bytes.Compare(start, c.first) < 0:
+		start = c.first
+	case bytes.Compare(start, c.last) > 0:
+		start = c.last
+	}
+	next := c.Rows().From(start, reverse)
+	for row := next(); len(row.Key) > 2 && row.Key[0] == orderShelf; row = next() {
+		if record.Type(row.Key[1]) == t && !visit(readPlace(t, row)) || bytes.Equal(row.Key, final) {
+			return
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package collection
+
+import (
+	"bytes"
+
+	"github.com/tidwall/btree"
+)
+
+// Row is a key and a value. A nil Key means that there is no row.
+type Row struct{ Key, Value []byte }
+
+// Rows is an ordered set of rows that does not change while it is being read.
+type Rows interface {
+	// Get returns the value of key, which is not nil if there is one.
+	Get(key []byte) []byte
+	// From returns a function that gives one row after another: those from key on
+	// or, in reverse, those from key back.
+	From(key []byte, reverse bool) func() Row
+}
+
+// Layer is changes to the rows below it. The zero value has none.
+type Layer struct {
+	// Cleared hides all rows below.
+	Cleared bool
+	// Bytes is about the memory that the layer has taken.
+	Bytes int
+
+	rows *btree.BTreeG[change]
+}
+
+// change is a row or, with a nil Value, its removal.
+type change struct {
+	Row
+	// fresh means that no row below has the key, so removing it need leave nothing.
+	fresh bool
+}
+
+// changeOverhead is about what a change costs beside its bytes.
+const changeOverhead = 96
+
+func (l *Layer) find(key []byte) (change, bool) {
+	if l.rows == nil {
+		return change{}, false
+	}
+	return l.rows.Get(change{Row: Row{Key: key}})
+}
+
+// put keeps row. fresh says that it replaces no row that shows.
+func (l *Layer) put(row Row, fresh bool) {
+	if l.rows == nil {
+		l.rows = btree.NewBTreeGOptions(func(a, b change) bool { return bytes.Compare(a.Key, b.Key) < 0 },
+			btree.Options{NoLocks: true})
+	}
+	if old, replaced := l.rows.Set(change{row, fresh}); replaced {
+		l.Bytes -= changeOverhead + len(old.Key) + len(old.Value)
+		if old.fresh != fresh {
+			l.rows.Set(change{row, old.fresh})
+		}
+	}
+	l.Bytes += changeOverhead + len(row.Key) + len(row.Value)
+}
+
+func (l *Layer) remove(key []byte) {
+	if old, ok := l.find(key); ok && old.fresh {
+		l.rows.Delete(old)
+		l.Bytes -= changeOverhead + len(old.Key) + len(old.Value)
+	} else {
+		l.put(Row{Key: key}, false)
+	}
+}
+
+// Changes visits the layer's rows in order. A nil Value removes the row.
+func (l *Layer) Changes(visit func(Row) bool) {
+	if l.rows != nil {
+		l.rows.Scan(func(c change) bool { return visit(c.Row) })
+	}
+}
+
+func (l *Layer) from(key []byte, reverse bool) func() Row {
+	it := l.rows.Iter()
+	ok := it.Seek(change{Row: Row{Key: key}})
+	if reverse && !ok {
+		ok = it.Last()
+	} else if reverse && !bytes.Equal(it.Item().Key, key) {
+		ok = it.Prev()
+	}
+	return func() (row Row) {
+		if !ok {
+			return Row{}
+		}
+		if row = it.Item().Row; reverse {
+			ok = it.Prev()
+		} else {
+			ok = it.Next()
+		}
+		return row
+	}
+}
+
+// Over returns the rows that show when l lies on below. Either may be nil.
+func (l *Layer) Over(below Rows) Rows {
+	switch {
+	case l == nil:
+		return below
+	case l.Cleared:
+		return overlay{l, nil}
+	}
+	return overlay{l, below}
+}
+
+type overlay struct {
+	layer *Layer
+	below Rows
+}
+
+func (o overlay) Get(key []byte) []byte {
+	if c, ok := o.layer.find(key); ok || o.below == nil {
+		return c.Value
+	}
+	return o.below.Get(key)
+}
+
+func noRows() Row { return Row{} }
+
+func (o overlay) From(key []byte, reverse bool) func() Row {
+	nextBelow := noRows
+	if o.below != nil {
+		nextBelow = o.below.From(key, reverse)
+	}
+	if o.layer.rows == nil {
+		return nextBelow
+	}
+	nextAbove := o.layer.from(key, reverse)
+	above, below := nextAbove(), nextBelow()
+	return func() (row Row) {
+		for above.Key != nil {
+			order := bytes.Compare(above.Key, below.Key)
+			if reverse {
+				order = -order
+			}
+			if below.Key != nil && order > 0 {
+				break
+			}
+			if order == 0 {
+				below = nextBelow()
+			}
+			if row, above = above, nextAbove(); row.Value != nil {
+				return row
+			}
+		}
+		if row = below; row.Key != nil {
+			below = nextBelow()
+		}
+		return row
+	}
+}

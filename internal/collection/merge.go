@@ -1,0 +1,103 @@
+package collection
+
+import (
+	"bytes"
+	"math"
+
+	"dynonode/internal/record"
+)
+
+// Merge merges elements into the collection of a key whose head, after the same
+// delta, is head. It copies what it keeps. Together with record.Merge for the key's own
+// cells it is commutative, associative and idempotent.
+func (c *Collection) Merge(head record.Head, elements []record.Element) {
+	if head.Stamp != c.head.Stamp || head.Deleted != c.head.Deleted {
+		c.prune(head)
+	}
+	for _, e := range elements {
+		old := c.Stored(e.Type, e.Name)
+		e.Cells = record.Merge(old.Cells, e.Cells)
+		c.replace(old, e.Under(head))
+	}
+}
+
+// prune removes the cells that a new head kills. Killing all of them, as a delete
+// does, takes no time.
+func (c *Collection) prune(head record.Head) {
+	if c.Size > 0 && head.Kills(c.highest) {
+		c.Summary, c.Top = Summary{}, &Layer{Cleared: true}
+	}
+	c.head = record.Head{Stamp: head.Stamp, Deleted: head.Deleted}
+	var hit []record.Element
+	c.ScanAll(0, math.MaxUint64, func(_ uint64, e record.Element) bool {
+		if left := e.Under(head).Cells; left.Head.Stamp != e.Cells.Head.Stamp || len(left.Totals) != len(e.Cells.Totals) {
+			hit = append(hit, e)
+		}
+		return true
+	})
+	for _, e := range hit {
+		c.replace(e, e.Under(head))
+	}
+}
+
+// replace puts e in the place of old. Either may have no cells.
+func (c *Collection) replace(old, e record.Element) {
+	change := e.Digest().Sub(old.Digest())
+	if change == (record.Digest{}) {
+		return
+	}
+	if c.Top == nil {
+		c.Top = new(Layer)
+	}
+	had, has := !old.Cells.IsZero(), !e.Cells.IsZero()
+	moves := !had || !has || shelfOf(old) != shelfOf(e)
+	if had && moves {
+		c.Top.remove(elementKey(shelfOf(old), old.Type, old.Name))
+	}
+	if has {
+		c.Top.put(elementRow(e), moves)
+	}
+	c.reorder(orderRow(old), orderRow(e))
+	c.count(old, -1)
+	c.count(e, 1)
+	c.Digest, c.highest = c.Digest.Add(change), c.highest.Max(e.Cells.Highest())
+	if c.Observe != nil {
+		c.Observe(record.ElementHash(e.Name), change)
+	}
+}
+
+func (c *Collection) count(e record.Element, sign int) {
+	if !e.Cells.IsZero() {
+		c.Size += sign
+		c.Bytes += sign * e.Size()
+	}
+	if e.Cells.HasValue() {
+		c.Live[e.Type] += sign
+	}
+}
+
+func (c *Collection) reorder(old, row Row) {
+	if bytes.Equal(old.Key, row.Key) {
+		return
+	}
+	if old.Key != nil {
+		c.Top.remove(old.Key)
+		switch first, last := bytes.Equal(old.Key, c.first), bytes.Equal(old.Key, c.last); {
+		case first && last:
+			c.first, c.last = nil, nil
+		case first:
+			c.first = bytes.Clone(c.Rows().From(old.Key, false)().Key)
+		case last:
+			c.last = bytes.Clone(c.Rows().From(old.Key, true)().Key)
+		}
+	}
+	if row.Key != nil {
+		c.Top.put(row, true)
+		if len(c.first) == 0 || bytes.Compare(row.Key, c.first) < 0 {
+			c.first = row.Key
+		}
+		if bytes.Compare(row.Key, c.last) > 0 {
+			c.last = row.Key
+		}
+	}
+}
