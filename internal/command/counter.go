@@ -153,3 +153,11 @@ func incrByFloat(c *Call) {
 	e.apply(record.Record{Totals: []record.Total{total}})
 	c.replyBulk(formatDecimal(result))
 }
+
+// appendValueOf appends the value of a key's or a field's cells, counter or not.
+func appendValueOf(b []byte, cells *record.Record) []byte {
+	if isCounter(cells) {
+		return appendCounter(b, cells)
+	}
+	return append(b, cells.Head.Value...)
+}

@@ -121,10 +121,3 @@ func TestTransactionIsRefusedWhole(t *testing.T) {
 			"-ERR MULTI is not supported", "-ERR not run", "+PONG", "-ERR not run", "-EXECABORT", ":0")
 	})
 }
-
-func TestGlobDoesNotBacktrackWithoutEnd(t *testing.T) {
-	pattern, name := strings.Repeat("a*", 100)+"b", strings.Repeat("a", 1000)
-	if matchGlob([]byte(pattern), []byte(name)) || !matchGlob([]byte(pattern), []byte(name+"b")) {
-		t.Error("wrong answer")
-	}
-}

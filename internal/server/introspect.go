@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"dynonode/internal/command"
+	"dynonode/internal/glob"
 	"dynonode/internal/resp"
 )
 
@@ -161,7 +162,7 @@ func commandFilter(options [][]byte) func(*command.Spec) bool {
 	case resp.Is(by, "aclcat"):
 		return func(spec *command.Spec) bool { return slices.Contains(spec.Categories(), "@"+string(value)) }
 	case resp.Is(by, "pattern"):
-		return func(spec *command.Spec) bool { return matchGlob(value, []byte(spec.Name)) }
+		return func(spec *command.Spec) bool { return glob.Match(value, []byte(spec.Name)) }
 	}
 	return nil
 }

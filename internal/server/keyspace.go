@@ -6,6 +6,7 @@ import (
 
 	"dynonode/coordinator"
 	"dynonode/internal/command"
+	"dynonode/internal/glob"
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
@@ -45,7 +46,7 @@ type listing struct {
 func (c *conn) gather(l *listing, cursor uint64, count int) (uint64, error) {
 	found, next, err := c.page(cursor, count)
 	for _, listed := range found {
-		if (!l.byType || l.keyType == listed.Type) && matchGlob(l.pattern, listed.Key.Name) {
+		if (!l.byType || l.keyType == listed.Type) && glob.Match(l.pattern, listed.Key.Name) {
 			l.elements, l.count = resp.AppendBulk(l.elements, listed.Key.Name), l.count+1
 		}
 	}
@@ -63,7 +64,7 @@ func (c *conn) replyListing(l *listing) {
 }
 
 func (c *conn) scan(args [][]byte) {
-	cursor, ok := parseCursor(args[1])
+	cursor, ok := command.ParseCursor(args[1])
 	if !ok {
 		c.fail("ERR invalid cursor")
 		return
@@ -80,22 +81,6 @@ func (c *conn) scan(args [][]byte) {
 	c.replyArray(2)
 	c.replyString(strconv.FormatUint(next, 10))
 	c.replyListing(l)
-}
-
-// parseCursor is as lenient as Redis, which uses C's strtoul.
-func parseCursor(arg []byte) (uint64, bool) {
-	if len(arg) == 0 {
-		return 0, true
-	}
-	negative := arg[0] == '-'
-	if negative || arg[0] == '+' {
-		arg = arg[1:]
-	}
-	cursor, err := strconv.ParseUint(string(arg), 10, 64)
-	if negative {
-		cursor = -cursor
-	}
-	return cursor, err == nil
 }
 
 func (c *conn) scanOptions(options [][]byte) (l *listing, count int64, ok bool) {

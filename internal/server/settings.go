@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"dynonode/internal/glob"
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
@@ -37,7 +38,7 @@ func (c *conn) configGet(args [][]byte) {
 	for _, arg := range args[2:] {
 		pattern := resp.AppendLower(nil, arg)
 		for name, value := range c.server.settings {
-			if matchGlob(pattern, []byte(name)) {
+			if glob.Match(pattern, []byte(name)) {
 				found[name] = value
 			}
 		}

@@ -1,9 +1,10 @@
-package server
+// Package glob matches the patterns of KEYS and the SCAN family.
+package glob
 
-// matchGlob reports whether name matches a Redis pattern, with *, ?, [classes]
+// Match reports whether name matches a Redis pattern, with *, ?, [classes]
 // and \escapes. It only ever goes back to the latest star, so it takes at most
 // len(pattern) × len(name) steps.
-func matchGlob(pattern, name []byte) bool {
+func Match(pattern, name []byte) bool {
 	if len(name) == 0 {
 		// Redis matches the empty key with one star, but not with two.
 		return len(pattern) == 0 || string(pattern) == "*"

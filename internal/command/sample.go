@@ -1,0 +1,140 @@
+package command
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+const (
+	// sampleWholeUpTo is the size up to which a sample is drawn from all elements.
+	sampleWholeUpTo = 128
+	// sampleSkip evens out the odds. Without a skip, an element's would be the gap
+	// before its hash; with one, they are the mean of this many gaps.
+	sampleSkip = 16
+
+	// A sample with repeats is not bounded by what is stored, so these bound it.
+	sampleMaxRepeats = 1 << 20
+	sampleMaxBytes   = 512 << 20
+
+	errSampleTooLarge = "ERR count is too large: a reply with repeats is limited to 1048576 elements and 512 MiB"
+
+	sampleNote = "Past 128 elements the odds are only roughly even. A negative count is limited to 1,048,576 elements and 512 MiB."
+)
+
+// sampleCount parses a count that may be negative, or answers that it cannot.
+func (c *Call) sampleCount(arg []byte) (int64, bool) {
+	count, ok := c.integer(arg)
+	if ok && count == math.MinInt64 {
+		c.fail("ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807")
+		return 0, false
+	}
+	return count, ok
+}
+
+// sampleOptions parses "key count [option]", for HRANDFIELD and ZRANDMEMBER. The
+// option is in lower case.
+func (c *Call) sampleOptions(option string) (count int64, given, ok bool) {
+	count, ok = c.sampleCount(c.Args[2])
+	switch given = len(c.Args) > 3; {
+	case !ok:
+	case len(c.Args) > 4 || given && !resp.Is(c.Args[3], option):
+		c.fail(SyntaxError)
+	case given && max(count, -count) > math.MaxInt64/2:
+		c.fail("ERR value is out of range")
+	default:
+		return count, given, true
+	}
+	return 0, false, false
+}
+
+// sampleSigned is sample for a client's count, where a negative one allows repeats.
+// If the reply would be too large, it answers so instead.
+func (c *Call) sampleSigned(e *Entry, count int64) ([]record.Element, bool) {
+	if count >= 0 || !e.exists() {
+		return e.sample(int(min(count, int64(e.size()))), true), true
+	}
+	if count >= -sampleMaxRepeats {
+		picked, size := e.sample(int(-count), false), 0
+		for i := range picked {
+			size += picked[i].Size()
+		}
+		if size <= sampleMaxBytes {
+			return picked, true
+		}
+	}
+	c.fail(errSampleTooLarge)
+	return nil, false
+}
+
+// sample returns count random elements, which are borrowed. If they must be distinct,
+// there may be fewer. If not, the caller must bound count, as sampleSigned does.
+func (e *Entry) sample(count int, distinct bool) []record.Element {
+	size := e.size()
+	if count <= 0 || size == 0 {
+		return nil
+	}
+	if size > sampleWholeUpTo && count < size/sampleSkip {
+		if picked := e.sampleByProbes(count, distinct); len(picked) == count {
+			return picked
+		}
+	}
+	return sampleOf(e.allElements(), count, distinct)
+}
+
+// allElements returns the elements that the key shows, which are borrowed.
+func (e *Entry) allElements() []record.Element {
+	elements := make([]record.Element, 0, e.size())
+	e.scan(0, func(_ uint64, el record.Element) bool {
+		elements = append(elements, el)
+		return true
+	})
+	return elements
+}
+
+// sampleOf reorders elements.
+func sampleOf(elements []record.Element, count int, distinct bool) []record.Element {
+	if distinct || len(elements) == 0 {
+		count = min(count, len(elements))
+		for i := range count {
+			j := i + rand.IntN(len(elements)-i)
+			elements[i], elements[j] = elements[j], elements[i]
+		}
+		return elements[:count]
+	}
+	picked := make([]record.Element, count)
+	for i := range picked {
+		picked[i] = elements[rand.IntN(len(elements))]
+	}
+	return picked
+}
+
+// sampleByProbes gives up if it keeps meeting the same elements, as it would if
+// their names had been chosen for hashes that lie together.
+func (e *Entry) sampleByProbes(count int, distinct bool) []record.Element {
+	picked, seen := make([]record.Element, 0, count), map[string]bool{}
+	for tries := 2*count + 8; tries > 0 && len(picked) < count; tries-- {
+		if el, ok := e.sampleProbe(); ok && !seen[string(el.Name)] {
+			if picked = append(picked, el); distinct {
+				seen[string(el.Name)] = true
+			}
+		}
+	}
+	return picked
+}
+
+// sampleProbe returns an element shortly after a random hash, wrapping round.
+func (e *Entry) sampleProbe() (found record.Element, ok bool) {
+	skip := rand.IntN(sampleSkip)
+	visit := func(_ uint64, el record.Element) bool {
+		found, ok = el, true
+		skip--
+		return skip >= 0
+	}
+	if e.scan(rand.Uint64(), visit); skip >= 0 {
+		e.scan(0, visit)
+	}
+	return found, ok
+}

@@ -1,0 +1,122 @@
+package command
+
+import (
+	"math"
+	"strconv"
+
+	"dynonode/internal/glob"
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+const (
+	// A cursor is the top of an element's hash, so any replica can continue it. It has
+	// 53 bits because some clients keep it in a float64.
+	scanCursorBits  = 53
+	scanCursorShift = 64 - scanCursorBits
+	// scanWholeUpTo is the size up to which one call returns everything. Redis does that
+	// for its compact encodings, and programs have come to rely on it.
+	scanWholeUpTo = 128
+
+	scanSyntax = "key cursor [MATCH pattern] [COUNT count]"
+	scanNote   = "Any node can continue a cursor. Up to 128 elements come in one call, in no set order."
+)
+
+// ParseCursor is as lenient as Redis, which uses C's strtoul.
+func ParseCursor(arg []byte) (uint64, bool) {
+	if len(arg) == 0 {
+		return 0, true
+	}
+	negative := arg[0] == '-'
+	if negative || arg[0] == '+' {
+		arg = arg[1:]
+	}
+	cursor, err := strconv.ParseUint(string(arg), 10, 64)
+	if negative {
+		cursor = -cursor
+	}
+	return cursor, err == nil
+}
+
+// scanFilter is the options of a scan. Elements that do not match count too.
+type scanFilter struct {
+	pattern []byte
+	count   int64
+}
+
+// scanElements is HSCAN, SSCAN and ZSCAN. Unless appendValue is nil, it appends the
+// RESP value that follows each name.
+func (c *Call) scanElements(t record.Type, appendValue func(reply []byte, el record.Element) []byte) {
+	e := c.Entries[0]
+	cursor, ok := ParseCursor(c.Args[2])
+	if !ok {
+		c.fail("ERR invalid cursor")
+		return
+	}
+	if !c.holds(e, t) {
+		return
+	}
+	var page []record.Element
+	var next uint64
+	if e.exists() { // Redis does not read the options otherwise
+		filter, ok := c.scanOptions(c.Args[3:])
+		if !ok {
+			return
+		}
+		page, next = e.scanPage(cursor, filter)
+	}
+	c.replyArray(2)
+	c.replyString(strconv.FormatUint(next, 10))
+	if appendValue == nil {
+		c.replyArray(len(page))
+	} else {
+		c.replyArray(2 * len(page))
+	}
+	for _, el := range page {
+		if c.replyBulk(el.Name); appendValue != nil {
+			c.Reply = appendValue(c.Reply, el)
+		}
+	}
+}
+
+func (c *Call) scanOptions(options [][]byte) (filter scanFilter, ok bool) {
+	filter = scanFilter{pattern: []byte("*"), count: 10}
+	for ; len(options) >= 2 && filter.count > 0; options = options[2:] {
+		if resp.Is(options[0], "match") {
+			filter.pattern = options[1]
+		} else if !resp.Is(options[0], "count") {
+			break
+		} else if filter.count, ok = c.integer(options[1]); !ok {
+			return filter, false
+		}
+	}
+	if len(options) > 0 || filter.count < 1 {
+		c.fail(SyntaxError)
+		return filter, false
+	}
+	return filter, true
+}
+
+// scanPage never parts elements that have the same cursor: the next page would
+// begin with the first of them again.
+func (e *Entry) scanPage(cursor uint64, filter scanFilter) (page []record.Element, next uint64) {
+	if e.size() <= scanWholeUpTo {
+		cursor, filter.count = 0, math.MaxInt64
+	}
+	if cursor >= 1<<scanCursorBits {
+		return nil, 0
+	}
+	e.scan(cursor<<scanCursorShift, func(hash uint64, el record.Element) bool {
+		at := hash >> scanCursorShift
+		if filter.count <= 0 && at != cursor {
+			next = at
+			return false
+		}
+		if glob.Match(filter.pattern, el.Name) {
+			page = append(page, el)
+		}
+		cursor, filter.count = at, filter.count-1
+		return true
+	})
+	return page, next
+}
