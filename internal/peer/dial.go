@@ -62,6 +62,7 @@ func (l *link) reset() {
 	defer l.mu.Unlock()
 	if l.cause != nil {
 		l.hangUp(errReset)
+		go l.takeAll(l.cause).report() // the caller, which hears heartbeats, must not wait for hints
 		l.setCause(nil)
 		signal(l.retry)
 	}
@@ -127,7 +128,7 @@ func (l *link) write(ctx context.Context, conn net.Conn) error {
 		l.mu.Lock()
 		if ctx.Err() == nil {
 			batch, l.out = l.out, batch
-			l.writes++
+			l.writes, l.outWeight = l.writes+1, 0
 		}
 		l.mu.Unlock()
 		l.sent.Add(float64(len(batch)))

@@ -39,6 +39,9 @@ const (
 	OpFetch    // the records of ranges
 	OpPromises // the ballots of slots
 
+	OpLease     // one step of a command whose keys have several stewards
+	OpReconcile // pull one key from the caller
+
 	opLimit
 )
 

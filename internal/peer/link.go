@@ -19,9 +19,14 @@ const (
 	// blame its peers.
 	patience = 5
 
-	// Past these bounds a call fails at once. One call may be larger.
+	// bytesPerPulse is how much a peer is given one more pulse to take in.
+	bytesPerPulse = 8 << 20
+
+	// Past these bounds a call fails at once. A call counts as at most maxWeight, so
+	// that one huge value does not shut out all the small ones.
 	maxCalls      = 16384
 	maxQueueBytes = 64 << 20
+	maxWeight     = maxQueueBytes / 4
 )
 
 type call struct {
@@ -29,6 +34,7 @@ type call struct {
 	size     int
 	start    time.Time
 	deadline time.Time
+	patience time.Time
 	written  uint64 // the write that carries it
 }
 
@@ -51,7 +57,9 @@ type link struct {
 	mu        sync.Mutex
 	calls     map[uint32]call
 	lastID    uint32
-	bytes     int    // of the open calls
+	bytes     int // of the open calls
+	weight    int // likewise
+	outWeight int
 	out       []byte // frames not yet taken by the writer
 	writes    uint64 // how often the writer has taken them
 	cause     error  // why the link is broken
@@ -96,12 +104,13 @@ func (l *link) enqueue(m Message, done func([]byte, error)) error {
 		return l.cause
 	case left <= 0:
 		return errDeadline
-	case len(m.Payload) > MaxPayload || len(l.calls) >= maxCalls || max(l.bytes, len(l.out)) > maxQueueBytes:
+	case len(m.Payload) > MaxPayload || len(l.calls) >= maxCalls || max(l.weight, l.outWeight) > maxQueueBytes:
 		return errBacklog
 	}
 	l.lastID = max(l.lastID+1, 1)
-	l.calls[l.lastID] = call{done, len(m.Payload), now, m.Deadline, l.writes + 1}
-	l.account(len(m.Payload))
+	l.calls[l.lastID] = call{done, len(m.Payload), now, m.Deadline, m.Patience, l.writes + 1}
+	l.account(len(m.Payload), 1)
+	l.outWeight += min(len(m.Payload), maxWeight) + headerSize
 	l.out = appendFrame(l.out, header{uint8(m.Op), l.lastID, m.Epoch, uint32(left)}, m.Payload)
 	if l.quietSince.Load() == nil {
 		l.silent = 0
@@ -115,8 +124,9 @@ func (l *link) enqueue(m Message, done func([]byte, error)) error {
 	return nil
 }
 
-func (l *link) account(bytes int) {
-	l.bytes += bytes
+func (l *link) account(size, sign int) {
+	l.bytes += sign * size
+	l.weight += sign * min(size, maxWeight)
 	l.queued.Set(float64(l.bytes))
 }
 
@@ -134,7 +144,7 @@ func (l *link) heard(id uint32) (c call, open bool) {
 	defer l.mu.Unlock()
 	if c, open = l.calls[id]; open {
 		delete(l.calls, id)
-		l.account(-c.size)
+		l.account(c.size, -1)
 		took := now.Sub(c.start)
 		l.latency.Add((int64(took) - l.latency.Load()) / 8)
 		l.noteRoundTrip(took)
@@ -181,7 +191,7 @@ func (e endings) report() {
 }
 
 func (l *link) takeAll(cause error) (ended endings) {
-	l.out = nil
+	l.out, l.outWeight = nil, 0
 	l.quietSince.Store(nil)
 	unsent := fmt.Errorf("%w: %w", ErrNotSent, cause)
 	for id, c := range l.calls {
@@ -197,41 +207,7 @@ func (l *link) takeAll(cause error) (ended endings) {
 func (l *link) take(id uint32, err error) func() {
 	c := l.calls[id]
 	delete(l.calls, id)
-	l.account(-c.size)
+	l.account(c.size, -1)
 	l.dropped.Inc()
 	return func() { c.done(nil, err) }
-}
-
-// watch runs every pulse while the peer owes something.
-func (l *link) watch() {
-	now := time.Now()
-	var ended endings
-	l.mu.Lock()
-	l.silent++
-	switch stalled := l.cause == errSilent; { //nolint:errorlint // it is never wrapped here
-	case stalled && time.Duration(l.silent)*pulse >= l.cfg.Timeout:
-		l.hangUp(errDeadline)
-		l.watching = false
-	case stalled:
-	case l.quietSince.Load() == nil:
-		l.watching = false
-	case l.silent > patience+int(min(2*l.roundTrip, time.Second)/pulse):
-		// The connection stays, with a ping on it: a peer that was only slow is
-		// back in use as soon as it answers.
-		l.setCause(errSilent)
-		ended = l.takeAll(errSilent)
-		l.out = appendFrame(nil, header{code: uint8(opPing)}, nil)
-		signal(l.wake)
-	default:
-		for id, c := range l.calls {
-			if !c.deadline.After(now) {
-				ended = append(ended, l.take(id, errDeadline))
-			}
-		}
-	}
-	if l.watching {
-		l.watchdog.Reset(pulse)
-	}
-	l.mu.Unlock()
-	ended.report()
 }

@@ -33,6 +33,9 @@ type Message struct {
 	Epoch    uint32
 	Deadline time.Time
 	Payload  []byte
+	// Patience is until when the call outlasts a silent peer, which may only be slow.
+	// If it is zero, the call ends as soon as the link stalls.
+	Patience time.Time
 }
 
 // Pool holds a node's outgoing connections.
@@ -105,7 +108,7 @@ func (p *Peer) Call(ctx context.Context, op Op, epoch uint32, payload []byte) ([
 		deadline = nearer
 	}
 	results := make(chan result, 1)
-	p.background.send(Message{op, epoch, deadline, payload}, func(answer []byte, err error) {
+	p.background.send(Message{Op: op, Epoch: epoch, Deadline: deadline, Payload: payload}, func(answer []byte, err error) {
 		results <- result{answer, err}
 	})
 	select {

@@ -115,7 +115,7 @@ func (r *rig) settled() []Answer {
 func (r *rig) send(op Op, payload []byte, within time.Duration) func() outcome {
 	all, first, start := make(chan outcome, 2), make(chan outcome, 2), time.Now()
 	r.calls = append(r.calls, all)
-	r.peer.Send(Message{op, 1, start.Add(within), payload}, func(answer []byte, err error) {
+	r.peer.Send(Message{Op: op, Epoch: 1, Deadline: start.Add(within), Payload: payload}, func(answer []byte, err error) {
 		o := outcome{answer, err, time.Since(start)}
 		all <- o
 		first <- o

@@ -150,7 +150,7 @@ func (s *Server) read(ctx context.Context, in *frameReader, out *outbox) error {
 		case !time.Now().Before(deadline):
 			answer(nil, errDeadline)
 		default:
-			handler(Message{op, h.epoch, deadline, payload}, answer)
+			handler(Message{Op: op, Epoch: h.epoch, Deadline: deadline, Payload: payload}, answer)
 		}
 	}
 }
