@@ -2,7 +2,9 @@ package coordinator
 
 import (
 	"bytes"
+	"slices"
 
+	"dynonode/gossip"
 	"dynonode/internal/command"
 	"dynonode/internal/record"
 	"dynonode/storage"
@@ -14,9 +16,17 @@ var errDamaged = declined(storage.ErrDamaged)
 type item struct {
 	key record.Key
 	command.Entry
-	digest record.Digest // of the local record
-	// differs means that the replicas did not agree. Record is then their merge.
+	digest  record.Digest // of the local record
+	highest record.Stamp  // of the local record
+	large   bool          // the local collection is too large to be sent whole
+	// stored means that there are elements in the store, which are read when the
+	// commands run. foreign are those that other replicas or intents have.
+	stored  bool
+	foreign []record.Element
+	// differs means that the replicas did not agree. agreed is then their merge, as it
+	// was before any command ran.
 	differs bool
+	agreed  *record.Delta
 	// declined keeps every request on the key from running here, and so in order.
 	declined *Error
 	twin     *item // another key at the same position
@@ -25,9 +35,11 @@ type item struct {
 // batch is the requests of a round and the state of their keys.
 type batch struct {
 	requests []*Request
-	items    []item // each key once
-	byPos    map[record.Position]*item
-	uses     []*item // for each key of each request in turn
+	// reconcile has the large collections that differ, by the replica that they differ from.
+	reconcile map[*gossip.Node][]*item
+	items     []item // each key once
+	byPos     map[record.Position]*item
+	uses      []*item // for each key of each request in turn
 }
 
 func newBatch(requests []*Request) *batch {
@@ -69,6 +81,7 @@ func (b *batch) load(r *storage.Reader) {
 		if it.Record, it.digest = found.Keep(), found.Digest(); found.Damaged {
 			it.declined = errDamaged
 		}
+		it.stored, it.large, it.highest = found.Elements != nil, found.Elements.Large(), found.Record.Highest()
 	}
 }
 
@@ -80,11 +93,71 @@ func (b *batch) digests() []keyDigest {
 	return digests
 }
 
-// absorb merges what a replica had instead.
-func (b *batch) absorb(differences []difference) {
+// absorb merges what a replica had instead. It reports false if that is not all,
+// because a large collection differs.
+func (b *batch) absorb(from *gossip.Node, differences []difference) (complete bool) {
 	for _, d := range differences {
 		it := &b.items[d.key]
-		it.Record, it.differs = record.Merge(it.Record, d.record), true
+		merged := record.Merge(it.Record, d.record)
+		if d.large && !merged.Head.Kills(d.record.Highest()) || it.large && !merged.Head.Kills(it.highest) {
+			if b.reconcile == nil {
+				b.reconcile = map[*gossip.Node][]*item{}
+			}
+			b.reconcile[from] = append(b.reconcile[from], it)
+		} else {
+			it.Record, it.foreign, it.differs = merged, append(it.foreign, d.elements...), true
+		}
+	}
+	return len(b.reconcile[from]) == 0
+}
+
+// withElements calls run with the keys' elements in place. The store stays locked
+// meanwhile, if it has any of them, so that a command sees one state.
+func (b *batch) withElements(store *storage.Store, run func()) error {
+	open := func(r *storage.Reader) {
+		for i := range b.items {
+			b.items[i].open(r)
+		}
+		run()
+		for i := range b.items {
+			b.items[i].close()
+		}
+	}
+	for i := range b.items {
+		if b.items[i].stored {
+			_, err := store.Read(open)
+			return err
+		}
+	}
+	open(nil)
+	return nil
+}
+
+func (it *item) open(r *storage.Reader) {
+	if it.stored {
+		found := r.Get(it.key)
+		if it.Elements = found.Collection(); found.Damaged {
+			it.declined = errDamaged
+		}
+		it.Absorb(found.Keep(), nil)
+	}
+	if len(it.foreign) > 0 {
+		it.Absorb(record.Record{}, it.foreign)
+	}
+	if it.differs {
+		it.agreed = &record.Delta{Key: it.key, Record: it.Record}
+		// What a large collection lacks or has to spare is left to reconcile.
+		if it.agreed.Elements = it.foreign; !it.large || !it.Elements.Summarize().Large() {
+			it.agreed.Elements = it.Elements.All()
+		}
+	}
+}
+
+// close lets go of all that may borrow from the Reader.
+func (it *item) close() {
+	it.Elements = nil
+	for i := range it.Changed {
+		it.Changed[i] = it.Changed[i].Clone()
 	}
 }
 
@@ -112,27 +185,21 @@ func setEntries(call *command.Call, items []*item) {
 	}
 }
 
-// answer runs requests that are all reads.
-func (b *batch) answer(call *command.Call) {
-	b.each(func(r *Request, items []*item) {
-		setEntries(call, items)
-		r.run(call)
-	})
+// repairs returns what must be stored for the state that the commands saw to be on a quorum.
+func (b *batch) repairs() (deltas []record.Delta) {
+	for i := range b.items {
+		if agreed := b.items[i].agreed; agreed != nil {
+			deltas = append(deltas, *agreed)
+		}
+	}
+	return deltas
 }
 
-// deltas returns what must be stored for the batch's state to be on a quorum.
-func (b *batch) deltas() (deltas []record.Delta) {
+// appendChanges appends what the commands have changed.
+func (b *batch) appendChanges(deltas []record.Delta) []record.Delta {
 	for i := range b.items {
-		it := &b.items[i]
-		change := it.Delta
-		if it.differs {
-			change = it.Record
-		}
-		if !change.IsZero() {
-			if deltas == nil {
-				deltas = make([]record.Delta, 0, len(b.items)-i)
-			}
-			deltas = append(deltas, record.Delta{Key: it.key, Record: change})
+		if it := &b.items[i]; !it.Delta.IsZero() {
+			deltas = append(slices.Grow(deltas, len(b.items)-i), record.Delta{Key: it.key, Record: it.Delta, Elements: it.Changed})
 		}
 	}
 	return deltas

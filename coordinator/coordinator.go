@@ -5,6 +5,8 @@
 //	Do → lanes ┼ put     ask a quorum for the highest stamp, store above it
 //	           └ update  the steward confirms the state, runs it once, stores it
 //
+// A command whose keys lie in several slots leases them from their stewards instead.
+//
 // Requests with the same replicas, path and level wait in one lane, and all that
 // has gathered there is served as one round. No goroutine and no system call
 // belongs to a single request.
@@ -27,23 +29,25 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/hintstore"
-	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/ring"
 	"dynonode/storage"
 )
 
-// Puller brings the local copy of some slots up to date with a peer's.
-type Puller interface {
+// Repairer is the part of repair that requests use.
+type Repairer interface {
+	// Pull brings the local copy of slots up to date with a peer's.
 	Pull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) error
+	// Reconcile gives this node and a peer what the other has of a key.
+	Reconcile(ctx context.Context, with *gossip.Node, key record.Key) error
 }
 
 // Config is what a Coordinator needs.
 type Config struct {
 	Store   *storage.Store
 	Members *gossip.Service
-	Puller  Puller
+	Repair  Repairer
 	Clock   *record.Clock
 	// RequestTimeout is a request's deadline. PeerTimeout is how long a replica
 	// that the level did not wait for may take before it is given a hint.
@@ -59,6 +63,7 @@ type Coordinator struct {
 	// There is one steward for each kind of update, because each keeps its own
 	// order and so needs its own counter totals.
 	alone, local, global *steward
+	leases               leases
 	budget               budget
 	metrics              *metrics
 
@@ -82,6 +87,7 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 	}
 	server.Handle(peer.OpForward, c.handleForward)
 	server.HandleSlow(peer.OpYield, c.handleYield)
+	server.HandleSlow(peer.OpLease, c.handleLease)
 	server.HandleSlow(peer.OpList, c.handleList)
 	return c
 }
@@ -98,6 +104,7 @@ func (c *Coordinator) Serve(hints *hintstore.Store) {
 func (c *Coordinator) Close() {
 	c.cancel()
 	c.lanes.close()
+	c.leases.close()
 	c.tasks.Wait()
 }
 
@@ -117,8 +124,9 @@ func (c *Coordinator) Local(r *Request) {
 	b := newBatch([]*Request{r})
 	if _, err := c.cfg.Store.Read(b.load); err != nil {
 		r.Err = declined(err)
+	} else {
+		c.answer(b)
 	}
-	b.answer(&command.Call{Now: c.now()})
 }
 
 // Replicas returns the names of a key's replicas in the order of stewardship,

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"dynonode/gossip"
+	"dynonode/internal/command"
+	"dynonode/internal/record"
 	"dynonode/ring"
 )
 
@@ -15,19 +17,33 @@ const minRetryPause, maxRetryPause = 2 * time.Millisecond, 100 * time.Millisecon
 // Do serves requests and returns when each has a Reply or an Err. Those on the
 // same key take effect in order.
 func (c *Coordinator) Do(requests []*Request) {
-	for _, r := range requests {
-		r.prepare()
+	from := 0
+	for i, r := range requests {
+		// A command under leases goes alone: it may read keys that it does not name.
+		// One with no keys is malformed, and only has to say so.
+		if r.prepare(); r.path == pathLease || len(r.keys) == 0 {
+			c.dispatchWaves(requests[from:i])
+			if from = i + 1; len(r.keys) == 0 {
+				r.run(&command.Call{Now: c.now()})
+			} else {
+				c.dispatch(requests[i:from])
+			}
+		}
 	}
+	c.dispatchWaves(requests[from:])
+	c.metrics.count(requests)
+}
+
+func (c *Coordinator) dispatchWaves(requests []*Request) {
 	for _, wave := range waves(requests) {
 		c.dispatch(wave)
 	}
-	c.metrics.count(requests)
 }
 
 // sameLane reports whether two requests on one slot go the same way, so that a
 // round can keep their order.
 func sameLane(a, b *Request) bool {
-	return a.path == b.path && a.Level == b.Level && len(a.keys) == 1 && len(b.keys) == 1
+	return a.path == b.path && a.Level == b.Level
 }
 
 // waves splits requests into sets that can each be served at once. A request
@@ -43,17 +59,12 @@ func waves(requests []*Request) [][]*Request {
 	var waves [][]*Request
 	latest := make(map[ring.Slot]placed, len(requests))
 	for _, r := range requests {
-		wave := 0
-		for _, key := range r.keys {
-			if before, ok := latest[key.Slot()]; ok && sameLane(r, before.request) {
-				wave = max(wave, before.wave)
-			} else if ok {
-				wave = max(wave, before.wave+1)
-			}
+		before, ok := latest[r.keys[0].Slot()]
+		wave := before.wave
+		if ok && !sameLane(r, before.request) {
+			wave++
 		}
-		for _, key := range r.keys {
-			latest[key.Slot()] = placed{r, wave}
-		}
+		latest[r.keys[0].Slot()] = placed{r, wave}
 		if wave == len(waves) {
 			waves = append(waves, nil)
 		}
@@ -66,14 +77,18 @@ func waves(requests []*Request) [][]*Request {
 func (c *Coordinator) dispatch(requests []*Request) {
 	deadline := time.Now().Add(c.cfg.RequestTimeout)
 	done := make(chan struct{}, 1)
-	for pause := minRetryPause; ; {
+	for pause := minRetryPause; len(requests) > 0; {
 		view, err := c.view()
 		if err != nil {
 			failAll(requests, err)
 			return
 		}
-		c.submit(view, requests, deadline, route, func() { done <- struct{}{} })
-		<-done
+		if requests[0].path == pathLease {
+			requests[0].Err = c.transact(view, requests[0], deadline)
+		} else {
+			c.submit(view, requests, deadline, route, func() { done <- struct{}{} })
+			<-done
+		}
 
 		var wait bool
 		if requests, wait = retries(view, requests); len(requests) == 0 {
@@ -102,7 +117,8 @@ func retries(view *gossip.View, requests []*Request) (again []*Request, wait boo
 		case r.Err.retry == later:
 			again, wait = append(again, r), true
 		case r.Err.retry == elsewhere && r.path != pathPut:
-			if r.refused = append(r.refused, r.target); choose(view, r) != nil {
+			r.refused = append(r.refused, r.target)
+			if !slices.ContainsFunc(r.keys, func(key record.Key) bool { return choose(view, r, key.Slot()) == nil }) {
 				again = append(again, r)
 			}
 		}
@@ -118,17 +134,17 @@ func owners(view *gossip.View, slot ring.Slot, level Level) []ring.NodeID {
 	return view.Ring.Owners(slot, view.Self.DC)
 }
 
-// choose returns the node that should run r, or nil: the first replica in reach
+// choose returns the node that should run r on slot, or nil: the first replica in reach
 // for an update, the nearest for a read.
-func choose(view *gossip.View, r *Request) (best *gossip.Node) {
+func choose(view *gossip.View, r *Request, slot ring.Slot) (best *gossip.Node) {
 	if r.path == pathPut {
 		return view.Self
 	}
-	for _, id := range owners(view, r.keys[0].Slot(), r.Level) {
+	for _, id := range owners(view, slot, r.Level) {
 		node := view.Node(id)
 		switch {
 		case slices.Contains(r.refused, id) || !usable(view, node):
-		case r.path == pathSteward || node == view.Self:
+		case r.path != pathRead || node == view.Self:
 			return node
 		case best == nil || compareNearness(view, node, best) < 0:
 			best = node
@@ -146,7 +162,7 @@ func usable(view *gossip.View, node *gossip.Node) bool {
 type router func(*gossip.View, *Request) (*gossip.Node, *Error)
 
 func route(view *gossip.View, r *Request) (*gossip.Node, *Error) {
-	if node := choose(view, r); node != nil {
+	if node := choose(view, r, r.keys[0].Slot()); node != nil {
 		return node, nil
 	}
 	return nil, errNoReplica
@@ -156,21 +172,12 @@ func route(view *gossip.View, r *Request) (*gossip.Node, *Error) {
 func (c *Coordinator) submit(view *gossip.View, requests []*Request, deadline time.Time, route router, done func()) {
 	var parts []part
 	for i, r := range requests {
-		group := view.Ring.Group(r.keys[0].Slot())
-		for _, key := range r.keys[1:] {
-			if view.Ring.Group(key.Slot()) != group {
-				r.Err = errSpread
-			}
-		}
 		var target *gossip.Node
-		if r.Err == nil {
-			target, r.Err = route(view, r)
-		}
-		if r.Err != nil {
+		if target, r.Err = route(view, r); r.Err != nil {
 			continue
 		}
 		r.target = target.ID
-		key := laneKey{view, group, target, r.path, r.Level}
+		key := laneKey{view, view.Ring.Group(r.keys[0].Slot()), target, r.path, r.Level}
 		at := slices.IndexFunc(parts, func(p part) bool { return p.key == key })
 		if at < 0 {
 			at, parts = len(parts), append(parts, newPart(key, deadline, min(len(requests)-i, 16)))

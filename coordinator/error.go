@@ -43,7 +43,6 @@ var (
 	errNotOwner  = &Error{TryAgain, "the slot is moving between nodes", later}
 	errContended = &Error{TryAgain, "the slot is changing stewards", later}
 	errNoReplica = &Error{NoQuorum, "no replica of the key can be reached", never}
-	errSpread    = &Error{Invalid, "the keys of this command must have the same replicas: give them one {hash tag}", never}
 )
 
 // declined is the error of a replica that did not run a request which another may.

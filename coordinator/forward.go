@@ -15,11 +15,19 @@ import (
 )
 
 // A forward has a level, a path and a list of requests: database, RESP3 flag and
-// arguments. Its answer has for each a code, zero for success, then the reply, or
-// what may be retried and the reason.
+// arguments. Its answer has for each an error or, after none, the reply.
 
 // returnMargin is the time that a replica leaves for its answer to get back.
 const returnMargin = 50 * time.Millisecond
+
+func workDeadline(m peer.Message) time.Time {
+	return m.Deadline.Add(-min(returnMargin, time.Until(m.Deadline)/10))
+}
+
+// neverRan reports whether the error of a call shows that the peer did not act on it.
+func neverRan(err error) bool {
+	return errors.Is(err, peer.ErrNotSent) || errors.As(err, new(*peer.Refusal))
+}
 
 func appendRequest(r *Request, b []byte) []byte {
 	return wire.AppendList(wire.AppendBool(append(b, r.DB), r.RESP3), r.Args, func(arg, b []byte) []byte {
@@ -28,10 +36,10 @@ func appendRequest(r *Request, b []byte) []byte {
 }
 
 func appendOutcome(r *Request, b []byte) []byte {
-	if r.Err != nil {
-		return wire.AppendString(append(b, byte(r.Err.Code), byte(r.Err.retry)), r.Err.Reason)
+	if b = appendError(b, r.Err); r.Err != nil {
+		return b
 	}
-	return wire.AppendBytes(append(b, 0), r.Reply)
+	return wire.AppendBytes(b, r.Reply)
 }
 
 // readOutcomes changes the requests only if all of the answer is sound.
@@ -42,15 +50,10 @@ func readOutcomes(payload []byte, requests []*Request) error {
 	}
 	in := wire.NewReader(payload)
 	outcomes := wire.ReadList(in, func(in *wire.Reader) outcome {
-		code := Code(in.Byte())
-		if code == 0 {
-			return outcome{reply: in.Bytes()}
+		if err := readError(in); err != nil {
+			return outcome{err: err}
 		}
-		if code > Invalid {
-			in.Fail(errMismatch)
-		}
-		retry := retry(in.Byte())
-		return outcome{err: &Error{code, in.Text(), retry}}
+		return outcome{reply: in.Bytes()}
 	})
 	if in.Close() != nil || len(outcomes) != len(requests) {
 		return errMismatch
@@ -65,6 +68,7 @@ func readOutcomes(payload []byte, requests []*Request) error {
 // updates go to the steward alone.
 func (r *round) forward(key laneKey, requests []*Request, parts []part) {
 	m := r.message(peer.OpForward, wire.AppendList([]byte{byte(key.level), byte(key.path)}, requests, appendRequest))
+	m.Patience = time.Time{} // the next replica can take over as soon as this one stalls
 	targets := []*gossip.Node{key.target}
 	if key.path == pathRead {
 		targets = append(targets, without(without(r.candidates(), key.target), r.view.Self)...)
@@ -80,7 +84,7 @@ func (r *round) forward(key laneKey, requests []*Request, parts []part) {
 	if errors.Is(r.cause, errTimeout) {
 		notRun.retry = never
 	}
-	if errors.Is(r.cause, peer.ErrNotSent) || errors.As(r.cause, new(*peer.Refusal)) {
+	if neverRan(r.cause) {
 		failAll(requests, notRun)
 		return
 	}
@@ -113,7 +117,7 @@ func (c *Coordinator) handleForward(m peer.Message, answer peer.Answer) {
 		done()
 		return
 	}
-	c.submit(view, requests, m.Deadline.Add(-min(returnMargin, time.Until(m.Deadline)/10)), routeHere, done)
+	c.submit(view, requests, workDeadline(m), routeHere, done)
 }
 
 // routeHere keeps a forwarded request from going any further.
@@ -142,7 +146,7 @@ func readForward(payload []byte) ([]*Request, error) {
 		if r.Spec == nil || !r.Spec.Runnable(r.Args) {
 			return nil, errors.New("this node cannot run the command: it may need upgrading")
 		}
-		if r.prepare(); path != pathSteward && (path != pathRead || r.writes()) {
+		if r.prepare(); len(r.keys) == 0 || r.path == pathLease || path != pathSteward && (path != pathRead || r.writes()) {
 			return nil, errors.New("the command does not fit its path")
 		}
 		r.path, requests[i] = path, r

@@ -28,7 +28,7 @@ func (t *term) recoverIntents() error {
 	}
 	for _, d := range t.recovered {
 		if it := t.batch.find(d.Key); it != nil {
-			it.Record = record.Merge(it.Record, d.Record)
+			it.Record, it.foreign = record.Merge(it.Record, d.Record), append(it.foreign, d.Elements...)
 		}
 	}
 	return nil
@@ -38,6 +38,9 @@ func (t *term) recoverIntents() error {
 // the round's replies are given: one for each slot that changes, or that has had
 // none under the present ballot.
 func (t *term) propose(deltas []record.Delta) storage.Proposal {
+	if t.intents == nil {
+		t.intents = map[ring.Slot]storage.Intent{}
+	}
 	bySlot := map[ring.Slot][]byte{}
 	for _, d := range deltas {
 		bySlot[d.Key.Slot()] = d.Append(bySlot[d.Key.Slot()])
@@ -46,6 +49,7 @@ func (t *term) propose(deltas []record.Delta) storage.Proposal {
 	for _, bid := range t.bids {
 		if encoded := bySlot[bid.Slot]; len(encoded) > 0 || t.intents[bid.Slot].Ballot != bid.Ballot {
 			intent := storage.Intent{Ballot: bid.Ballot, Step: step, Deltas: encoded}
+			t.intents[bid.Slot] = intent
 			proposal.Intents = append(proposal.Intents, storage.SlotIntent{Slot: bid.Slot, Intent: intent})
 		}
 	}

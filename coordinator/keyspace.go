@@ -79,11 +79,7 @@ func scan(q listing, count int, survey func(listing) ([]inventory, *Error)) (key
 
 // Census counts the keys of the whole cluster.
 func (c *Coordinator) Census(level Level) (census [record.Databases]Census, _ error) {
-	q := listing{level: level, slots: new(ring.SlotSet)}
-	for slot := range ring.Slot(ring.Slots) {
-		q.slots.Add(slot)
-	}
-	inventories, err := c.survey(q)
+	inventories, err := c.survey(listing{level: level, slots: ring.AllSlots()})
 	if err != nil {
 		return census, err
 	}
@@ -214,7 +210,7 @@ func (c *Coordinator) catchUp(ctx context.Context, view *gossip.View, level Leve
 		delete(sources, view.Self)
 		complete = true
 		for node, slots := range sources {
-			if err := c.cfg.Puller.Pull(ctx, node, slots); err != nil {
+			if err := c.cfg.Repair.Pull(ctx, node, slots); err != nil {
 				cause, failed, complete = err, append(failed, node), false
 			}
 		}

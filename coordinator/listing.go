@@ -107,8 +107,8 @@ func (c *Coordinator) listLocal(q listing) (inv inventory, err error) {
 		cursor := cursorOf(f.Key.Pos)
 		if len(inv.keys) >= q.limit && cursor != cursorOf(inv.keys[len(inv.keys)-1].Key.Pos) {
 			inv.next = cursor
-		} else if f.Record.Exists(now) {
-			inv.keys = append(inv.keys, Listed{f.Key.Clone(), record.String.String()})
+		} else if !f.Record.Expired(now) {
+			inv.keys = append(inv.keys, Listed{f.Key.Clone(), f.Type().String()})
 		}
 		return inv.next == cursorEnd
 	}

@@ -67,6 +67,9 @@ type inheritance struct {
 type difference struct {
 	key    uint64 // index into the question's keys
 	record record.Record
+	// elements are left out if the collection is large.
+	elements []record.Element
+	large    bool
 }
 
 // confirmAnswer has either outbid or the rest.
@@ -81,7 +84,8 @@ func (a confirmAnswer) append(b []byte) []byte {
 		return i.intent.Append(wire.AppendUvarint(wire.AppendUvarint(b, i.bid), i.floor))
 	})
 	return wire.AppendList(b, a.differences, func(d difference, b []byte) []byte {
-		return d.record.Append(wire.AppendUvarint(b, d.key))
+		b = d.record.Append(wire.AppendUvarint(b, d.key))
+		return wire.AppendBool(wire.AppendList(b, d.elements, record.Element.Append), d.large)
 	})
 }
 
@@ -99,7 +103,7 @@ func readConfirmAnswer(r *wire.Reader, q confirmQuestion) confirmAnswer {
 			return inheritance{index(len(q.claim.Bids)), r.Uvarint(), storage.ReadIntent(r)}
 		}),
 		wire.ReadList(r, func(r *wire.Reader) difference {
-			return difference{index(len(q.keys)), record.ReadRecord(r)}
+			return difference{index(len(q.keys)), record.ReadRecord(r), wire.ReadList(r, record.ReadElement), r.Bool()}
 		}),
 	}
 }
@@ -122,4 +126,24 @@ func readLevel(r *wire.Reader) Level {
 		return One
 	}
 	return level
+}
+
+// appendError appends a code, zero for no error, then what may be retried and the reason.
+func appendError(b []byte, err *Error) []byte {
+	if err == nil {
+		return append(b, 0)
+	}
+	return wire.AppendString(append(b, byte(err.Code), byte(err.retry)), err.Reason)
+}
+
+func readError(r *wire.Reader) *Error {
+	code := Code(r.Byte())
+	if code > Invalid {
+		r.Fail(errMismatch)
+	}
+	if code == 0 || r.Err() != nil {
+		return nil
+	}
+	retry := retry(r.Byte())
+	return &Error{code, r.Text(), retry}
 }

@@ -1,10 +1,17 @@
 package coordinator
 
 import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
 	"dynonode/gossip"
 	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
+	"dynonode/ring"
 	"dynonode/storage"
 )
 
@@ -13,19 +20,42 @@ import (
 // read can go back to an older state.
 func (r *round) read(requests []*Request) {
 	b := newBatch(requests)
-	if r.level == One {
-		if _, err := r.c.cfg.Store.Read(b.load); err != nil {
-			failAll(requests, declined(err))
-		}
-	} else if err := r.confirm(b, confirmQuestion{}, nil); err != nil {
+	if err := r.load(b); err != nil {
 		failAll(requests, err)
-	} else if deltas := b.deltas(); len(deltas) > 0 {
-		r.c.metrics.readRepairs.Add(float64(len(deltas)))
-		if !r.store(&write{deltas: deltas, repair: true}) {
+		return
+	}
+	r.c.answer(b)
+	if repairs := b.repairs(); len(repairs) > 0 {
+		r.c.metrics.readRepairs.Add(float64(len(repairs)))
+		if !r.store(&write{deltas: repairs, repair: true}) {
 			failAll(requests, r.noQuorum())
 		}
 	}
-	b.answer(&command.Call{Now: r.c.now()})
+}
+
+// load gives b the state that the round's level asks for, with no ballot.
+func (r *round) load(b *batch) *Error {
+	if r.level != One {
+		return r.confirm(b, confirmQuestion{}, nil)
+	}
+	if _, err := r.c.cfg.Store.Read(b.load); err != nil {
+		return declined(err)
+	}
+	return nil
+}
+
+// answer runs a batch of reads.
+func (c *Coordinator) answer(b *batch) {
+	call := command.Call{Now: c.now()}
+	err := b.withElements(c.cfg.Store, func() {
+		b.each(func(r *Request, items []*item) {
+			setEntries(&call, items)
+			r.run(&call)
+		})
+	})
+	if err != nil {
+		failAll(b.requests, declined(err))
+	}
 }
 
 // confirm loads b from the local store and merges into it what a quorum has. If q
@@ -64,13 +94,47 @@ func (r *round) confirm(b *batch, q confirmQuestion, inspect func(confirmAnswer)
 		if err := in.Close(); err != nil {
 			return err
 		}
-		if b.absorb(a.differences); inspect != nil {
-			return inspect(a)
+		if inspect != nil {
+			if err := inspect(a); err != nil {
+				return err
+			}
+		}
+		if !b.absorb(from, a.differences) {
+			return errLarge
 		}
 		return nil
 	})
-	if !r.quorum.metBy(counted) {
+	if !r.quorum.metBy(r.reconcile(b, counted)) {
 		return r.noQuorum()
 	}
 	return nil
+}
+
+var errLarge = errors.New("a large collection differs")
+
+// reconcile makes up a quorum with the replicas whose answers lacked only large
+// collections. That costs several round trips, so it is the last resort. It takes half
+// of the time at most: if this replica is far behind, another can answer.
+func (r *round) reconcile(b *batch, counted []ring.NodeID) []ring.NodeID {
+	if len(b.reconcile) == 0 {
+		return counted
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Until(r.deadline)/2)
+	defer cancel()
+	for _, node := range r.candidates() {
+		if len(b.reconcile[node]) == 0 || !r.quorum.wants(node.ID, counted) {
+			continue
+		}
+		var keys errgroup.Group
+		keys.SetLimit(16)
+		for _, it := range b.reconcile[node] {
+			it.stored, it.large = true, true
+			keys.Go(func() error { return r.c.cfg.Repair.Reconcile(ctx, node, it.key) })
+		}
+		r.c.metrics.readRepairs.Add(float64(len(b.reconcile[node])))
+		if r.counts(answer{from: node, err: keys.Wait()}, nil) {
+			counted = append(counted, node.ID)
+		}
+	}
+	return counted
 }

@@ -97,7 +97,7 @@ func (p replica) confirm(in *wire.Reader) (payload []byte, seq storage.Seq, err 
 			if found := r.Get(k.key); found.Damaged {
 				refusal = storage.ErrDamaged
 			} else if found.Digest() != k.digest {
-				a.differences = append(a.differences, difference{uint64(i), found.Record})
+				a.differences = append(a.differences, difference{uint64(i), found.Record, found.Delta().Elements, found.Elements.Large()})
 			}
 		}
 		payload = a.append(nil)

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"slices"
+
 	"dynonode/internal/command"
 	"dynonode/internal/record"
 	"dynonode/ring"
@@ -33,12 +35,15 @@ const (
 	pathRead    path = iota + 1 // by any replica, against a quorum's digests
 	pathPut                     // by the node that has it, with no leader
 	pathSteward                 // by the slot's steward
+	pathLease                   // by the node that has it, under leases from several stewards
 )
 
 // prepare works out the request's keys and path.
 func (r *Request) prepare() {
 	r.keys, r.refused, r.Err = r.Spec.AppendKeys(r.keys[:0], r.DB, r.Args), r.refused[:0], nil
 	switch kind := r.Spec.KindOf(r.Args); {
+	case r.Spec.Indirect(r.Args) || slices.ContainsFunc(r.keys, func(k record.Key) bool { return k.Slot() != r.keys[0].Slot() }):
+		r.path = pathLease
 	case r.Level.safe() || kind == command.Update:
 		r.path = pathSteward
 	case kind == command.Put:
@@ -59,7 +64,7 @@ func (r *Request) size() (bytes int) {
 
 // run runs the command. call has the time, stamp and entries.
 func (r *Request) run(call *command.Call) {
-	call.Args, call.RESP3, call.Reply = r.Args, r.RESP3, r.Reply[:0]
+	call.Args, call.DB, call.RESP3, call.Reply = r.Args, r.DB, r.RESP3, r.Reply[:0]
 	r.Spec.Run(call)
 	r.Reply = call.Reply
 }

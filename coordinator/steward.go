@@ -57,11 +57,13 @@ func (s *steward) changeWriter() { s.writer.Store(s.c.cfg.Clock.NewWriter()) }
 // term is one round of a steward.
 type term struct {
 	*round
-	s     *steward
-	batch *batch
-	slots ring.SlotSet
-	bids  []storage.Bid
-	stamp record.Stamp // the least that the round uses
+	s       *steward
+	batch   *batch
+	slots   ring.SlotSet
+	bids    []storage.Bid
+	ceiling uint64 // that a quorum has granted
+	unlock  func()
+	stamp   record.Stamp // the least that the round uses
 	// floors and intents are what earlier stewards have left.
 	floors    map[ring.Slot]uint64
 	intents   map[ring.Slot]storage.Intent
@@ -70,65 +72,72 @@ type term struct {
 }
 
 func (s *steward) run(r *round, requests []*Request) {
+	t, err := s.begin(r, requests)
+	if err != nil {
+		failAll(requests, err)
+		return
+	}
+	defer t.unlock()
+	if err := t.batch.withElements(t.c.cfg.Store, t.execute); err != nil {
+		failAll(requests, declined(err))
+		return
+	}
+	if err := t.commit(t.batch.appendChanges(t.inherited())); err != nil {
+		if failAll(t.wrote, err); err.Code == Uncertain {
+			// The others are not retried: they would run after the writes that follow them.
+			err = &Error{Code: NoQuorum, Reason: t.shortfall().Error()}
+		}
+		failAll(requests, err)
+	}
+}
+
+// begin takes the slots of requests, and confirms the state of their keys. After
+// success the caller must unlock.
+func (s *steward) begin(r *round, requests []*Request) (*term, *Error) {
 	t := &term{round: r, s: s, batch: newBatch(requests)}
 	for i := range t.batch.items {
 		t.slots.Add(t.batch.items[i].key.Slot())
 	}
-	failAll(requests, t.run())
-}
-
-func (t *term) run() *Error {
 	if err := t.c.cfg.Store.Err(); err != nil {
-		return declined(err)
+		return nil, declined(err)
 	}
 	if t.level != One {
 		if err := t.acquire(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	unlock, ok := t.s.locks.lock(&t.slots, t.deadline)
-	if !ok {
-		return errBusy
+	var ok bool
+	if t.unlock, ok = s.locks.lock(&t.slots, t.deadline); !ok {
+		return nil, errBusy
 	}
-	defer unlock()
 	if err := t.load(); err != nil {
-		return err
+		t.unlock()
+		return nil, err
 	}
-	t.execute()
-	if !t.commit(append(t.recovered, t.batch.deltas()...)) {
-		failAll(t.wrote, uncertain(t.shortfall()))
-		// The others are not retried: they would run after the writes that follow them.
-		return &Error{Code: NoQuorum, Reason: t.shortfall().Error()}
-	}
-	return nil
+	return t, nil
 }
 
 // load gives the batch the state that its commands run against.
 func (t *term) load() *Error {
 	t.stamp = t.c.cfg.Clock.Next()
 	if t.level == One {
-		if _, err := t.c.cfg.Store.Read(t.batch.load); err != nil {
-			return declined(err)
-		}
-		return nil
+		return t.round.load(t.batch)
 	}
 	var held bool
 	if t.bids, held = t.s.holdings(&t.slots); !held {
 		return errContended
 	}
-	ceiling := t.s.ceilingFor(t.stamp.Time+ceilingLead/2, t.stamp.Time+ceilingLead)
-	if err := t.claim(t.batch, ceiling, t.inherit); err != nil {
+	if err := t.claim(t.batch, t.s.ceilingFor(t.stamp.Time+ceilingLead/2, t.stamp.Time+ceilingLead), t.inherit); err != nil {
 		return err
 	}
 	if err := t.recoverIntents(); err != nil {
 		return declined(err)
 	}
-	// A key's stamps, or a floor, may be further ahead than the ceiling.
-	if need := t.highest() + uint64(len(t.batch.requests)) + 1; need > ceiling {
-		return t.claim(newBatch(nil), t.s.ceilingFor(need, need+ceilingMargin), func([]inheritance) {})
-	}
 	return nil
 }
+
+// inherited returns what others have written that the round must see onto a quorum.
+func (t *term) inherited() []record.Delta { return append(t.recovered, t.batch.repairs()...) }
 
 // claim confirms b under the round's ballots, and gives a quorum the ceiling.
 func (t *term) claim(b *batch, ceiling uint64, inherit func([]inheritance)) *Error {
@@ -148,6 +157,8 @@ func (t *term) claim(b *batch, ceiling uint64, inherit func([]inheritance)) *Err
 	})
 	if err != nil && outbid {
 		return errContended
+	} else if err == nil {
+		t.ceiling = ceiling
 	}
 	return err
 }
@@ -164,16 +175,17 @@ func (t *term) inherit(inherited []inheritance) {
 	}
 }
 
-// highest returns the latest time that the round must stamp above.
-func (t *term) highest() uint64 {
-	highest := t.stamp.Time
-	for _, floor := range t.floors {
-		highest = max(highest, floor)
+// cover raises the ceiling above deltas, if a floor or a key's stamps were so far ahead
+// that it is not.
+func (t *term) cover(deltas []record.Delta) *Error {
+	var need uint64
+	for i := range deltas {
+		need = max(need, deltas[i].Record.Highest().Time)
 	}
-	for i := range t.batch.items {
-		highest = max(highest, t.batch.items[i].Record.Highest().Time)
+	if t.level == One || need <= t.ceiling {
+		return nil
 	}
-	return highest
+	return t.claim(newBatch(nil), t.s.ceilingFor(need, need+ceilingMargin), func([]inheritance) {})
 }
 
 // ceilingFor returns the steward's ceiling, raised to renewed if it is below need.
@@ -190,50 +202,49 @@ func (s *steward) ceilingFor(need, renewed uint64) uint64 {
 func (t *term) execute() {
 	call := command.Call{Now: t.c.now(), Writer: t.s.writer.Load()}
 	full := t.c.cfg.Store.Full()
-	var before []command.Entry
 	t.batch.each(func(r *Request, items []*item) {
-		call.Stamp, before = t.stamp, before[:0]
+		if full && r.Spec.Has(command.Grows) {
+			for _, it := range items {
+				it.declined, r.Err = errFull, errFull
+			}
+			return
+		}
+		call.Stamp = t.stamp
 		for _, it := range items {
 			call.Stamp = call.Stamp.Above(max(it.Record.Highest().Time, t.floors[it.key.Slot()]))
-			if full {
-				before = append(before, it.Entry)
-			}
 		}
 		setEntries(&call, items)
 		r.run(&call)
-		if !slices.ContainsFunc(items, func(it *item) bool { return it.Delta.Highest() == call.Stamp }) {
-			return
+		if slices.ContainsFunc(items, func(it *item) bool { return it.Delta.Highest().Time == call.Stamp.Time }) {
+			t.wrote = append(t.wrote, r)
 		}
-		if full && slices.ContainsFunc(items, func(it *item) bool { return it.Delta.Grows() }) {
-			for i, it := range items {
-				it.Entry, it.declined, r.Err = before[i], errFull, errFull
-			}
-			return
-		}
-		t.wrote = append(t.wrote, r)
 	})
 }
 
-// commit puts the round's outcome on a quorum.
-func (t *term) commit(deltas []record.Delta) bool {
+// commit puts deltas on a quorum.
+func (t *term) commit(deltas []record.Delta) *Error {
+	if err := t.cover(deltas); err != nil {
+		return err
+	}
 	var proposal storage.Proposal
 	if t.level.safe() {
 		if proposal = t.propose(deltas); !t.accept(proposal) {
 			t.s.release(&t.slots)
 			t.s.changeWriter()
-			return false
+			return uncertain(t.shortfall())
 		}
 	}
 	if len(deltas) == 0 {
-		return true
+		return nil
 	}
 	w := &write{deltas: deltas, fence: fence{t.s.scope, t.bids}}
 	stored := t.store(w)
 	if w.missed.Load() {
 		t.s.changeWriter()
 	}
-	if stored {
-		t.settle(proposal)
+	if !stored {
+		return uncertain(t.shortfall())
 	}
-	return stored
+	t.settle(proposal)
+	return nil
 }

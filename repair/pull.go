@@ -13,6 +13,7 @@ import (
 	"dynonode/internal/wire"
 	"dynonode/merkle"
 	"dynonode/ring"
+	"dynonode/storage"
 )
 
 // rangesPerCall bounds one step's work, and with the depth of the tree a pull's memory.
@@ -20,12 +21,12 @@ const rangesPerCall = 256
 
 var errNoProgress = errors.New("the answer makes no progress")
 
-// pull brings the local copy of some slots up to date with one peer's.
+// pull brings the local copy of a scope up to date with one peer's.
 type pull struct {
 	*Service
 	ctx     context.Context
 	from    *gossip.Node
-	slots   *ring.SlotSet
+	scope   scope
 	timeout time.Duration // of each step
 	// paced rests as long as each step took, which leaves half of the time to clients.
 	paced bool
@@ -91,8 +92,8 @@ func (p *pull) compare(ranges []merkle.Range) error {
 }
 
 func (p *pull) compareLevel(ranges []merkle.Range) (deeper, fetch []merkle.Range, err error) {
-	tree := p.tree(p.slots)
-	question := wire.AppendCount(p.slots.Append(nil), len(ranges))
+	tree := p.tree(p.scope)
+	question := wire.AppendCount(p.scope.append(nil), len(ranges))
 	for _, r := range ranges {
 		if question = r.Append(question); r.WholeSlots() {
 			hash, err := tree.Hash(r)
@@ -123,19 +124,42 @@ func (p *pull) compareLevel(ranges []merkle.Range) (deeper, fetch []merkle.Range
 func (p *pull) fetch(ranges []merkle.Range) error {
 	for from := record.Position(0); len(ranges) > 0; {
 		asked := ranges[:min(len(ranges), rangesPerCall)]
-		question := wire.AppendUint64(wire.AppendBool(p.slots.Append(nil), p.whole), uint64(from))
+		question := wire.AppendUint64(wire.AppendBool(p.scope.append(nil), p.whole), uint64(from))
+		var large []largeKey
 		err := p.step(peer.OpFetch, wire.AppendList(question, asked, merkle.Range.Append), func(in *wire.Reader) error {
 			done, next, count, deltas := in.Uvarint(), record.Position(in.Uint64()), in.Uvarint(), in.Bytes()
 			if done > uint64(len(asked)) || done == 0 && next <= from {
 				return errNoProgress
 			}
-			ranges, from = ranges[done:], next
+			ranges, from, large = ranges[done:], next, wire.ReadList(in, readLargeKey)
 			p.fetched.Add(float64(count))
 			return p.merge(deltas)
 		})
+		for i := 0; i < len(large) && err == nil; i++ {
+			err = p.descend(large[i])
+		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// descend compares the elements of a key, unless all that the peer has is dead here.
+func (p *pull) descend(large largeKey) error {
+	dead := false
+	_, err := p.cfg.Store.Read(func(r *storage.Reader) { dead = r.Get(large.key).Record.Head.Kills(large.highest) })
+	if err != nil || dead {
+		return err
+	}
+	inner := *p
+	inner.scope = within(large.key)
+	return inner.compare([]merkle.Range{{}})
+}
+
+// fetchAt merges the peer's keys at one position.
+func (p *pull) fetchAt(pos record.Position) error {
+	p.scope = scope{slots: new(ring.SlotSet)}
+	p.scope.slots.Add(pos.Slot())
+	return p.fetch([]merkle.Range{merkle.At(pos)})
 }

@@ -7,7 +7,9 @@
 package repair
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
@@ -15,9 +17,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/errgroup"
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
 	"dynonode/ring"
 	"dynonode/storage"
 )
@@ -59,6 +64,7 @@ func New(cfg Config, server *peer.Server) *Service {
 	server.HandleSlow(peer.OpCompare, s.serve(s.answerCompare))
 	server.HandleSlow(peer.OpFetch, s.serve(s.answerFetch))
 	server.HandleSlow(peer.OpPromises, s.serve(s.answerPromises))
+	server.HandleSlow(peer.OpReconcile, s.handleReconcile)
 	return s
 }
 
@@ -79,12 +85,44 @@ func (s *Service) Close() {
 // Pull merges into the local copy of slots all that from has. A client waits for
 // it, so it does not rest.
 func (s *Service) Pull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) error {
-	p := pull{Service: s, ctx: ctx, from: from, slots: slots, timeout: s.cfg.RequestTimeout}
+	p := pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.RequestTimeout}
 	return p.run()
 }
 
+// Reconcile leaves this node and another each with all that the other had of a key.
+// Each makes one pass, since the digests of a busy key may never agree.
+func (s *Service) Reconcile(ctx context.Context, with *gossip.Node, key record.Key) error {
+	view := s.cfg.Members.View()
+	var passes errgroup.Group
+	passes.Go(func() error {
+		question := wire.AppendUint64(wire.AppendUint16(nil, uint16(view.Self.ID)), uint64(key.Pos))
+		s.sent.Add(float64(len(question)))
+		_, err := with.Peer.Call(ctx, peer.OpReconcile, view.Epoch, question)
+		return err
+	})
+	return errors.Join(s.pullAt(ctx, with, key.Pos), passes.Wait())
+}
+
+func (s *Service) handleReconcile(ctx context.Context, m peer.Message) ([]byte, error) {
+	in := wire.NewReader(m.Payload)
+	id, pos := ring.NodeID(in.Uint16()), record.Position(in.Uint64())
+	if err := cmp.Or(in.Close(), s.cfg.Members.Counts()); err != nil {
+		return nil, err
+	}
+	from := s.cfg.Members.View().Node(id)
+	if from == nil || from.Peer == nil {
+		return nil, errors.New("the caller is not in the roster")
+	}
+	return nil, s.pullAt(ctx, from, pos)
+}
+
+func (s *Service) pullAt(ctx context.Context, from *gossip.Node, pos record.Position) error {
+	p := pull{Service: s, ctx: ctx, from: from, timeout: s.cfg.RequestTimeout, whole: true}
+	return p.fetchAt(pos)
+}
+
 func (s *Service) backgroundPull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) *pull {
-	return &pull{Service: s, ctx: ctx, from: from, slots: slots, timeout: s.cfg.PeerTimeout, paced: true}
+	return &pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.PeerTimeout, paced: true}
 }
 
 func (s *Service) runAntiEntropy() {

@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 
 	"dynonode/internal/record"
+	"dynonode/internal/wire"
 	"dynonode/merkle"
 	"dynonode/ring"
 	"dynonode/storage"
@@ -12,8 +13,34 @@ import (
 // source shows a store to package merkle.
 type source struct{ store *storage.Store }
 
-func (s *Service) tree(slots *ring.SlotSet) merkle.Tree {
-	return merkle.Tree{Source: source{s.cfg.Store}, Slots: slots}
+// scope is what two replicas compare: some slots, or the elements of one key.
+type scope struct {
+	slots *ring.SlotSet
+	key   *record.Key
+}
+
+// within returns the scope of a key's elements, whose buckets stand for slots.
+func within(key record.Key) scope { return scope{ring.AllSlots(), &key} }
+
+func (sc scope) append(b []byte) []byte {
+	if b = wire.AppendBool(b, sc.key != nil); sc.key != nil {
+		return sc.key.Append(b)
+	}
+	return sc.slots.Append(b)
+}
+
+func readScope(r *wire.Reader) scope {
+	if r.Bool() {
+		return within(record.ReadKey(r))
+	}
+	return scope{slots: ring.ReadSlotSet(r)}
+}
+
+func (s *Service) tree(sc scope) merkle.Tree {
+	if sc.key != nil {
+		return merkle.Tree{Source: elementSource{s.cfg.Store, *sc.key}, Slots: sc.slots}
+	}
+	return merkle.Tree{Source: source{s.cfg.Store}, Slots: sc.slots}
 }
 
 func (s source) Slots(r merkle.Range, among *ring.SlotSet, visit func(ring.Slot, record.Digest)) error {
@@ -30,6 +57,26 @@ func (s source) Leaves(r merkle.Range, visit func(merkle.Leaf)) error {
 		visit(merkle.Leaf{
 			Pos: f.Key.Pos, Name: uint16(crc32.ChecksumIEEE(f.Key.Name)), Digest: f.Digest(),
 			Replaced: f.Record.Head.Stamp.Time, Highest: f.Highest(),
+		})
+		return true
+	})
+}
+
+// elementSource shows the elements of one key to package merkle.
+type elementSource struct {
+	store *storage.Store
+	key   record.Key
+}
+
+func (s elementSource) Slots(r merkle.Range, _ *ring.SlotSet, visit func(ring.Slot, record.Digest)) error {
+	return s.store.ElementDigests(s.key, r.First.Slot(), r.Last().Slot(), visit)
+}
+
+func (s elementSource) Leaves(r merkle.Range, visit func(merkle.Leaf)) error {
+	return s.store.ScanElements(s.key, uint64(r.First), uint64(r.Last()), func(hash uint64, e record.Element) bool {
+		visit(merkle.Leaf{
+			Pos: record.Position(hash), Name: uint16(crc32.Update(uint32(e.Type), crc32.IEEETable, e.Name)), Digest: e.Digest(),
+			Replaced: e.Cells.Head.Stamp.Time, Highest: e.Cells.Highest().Time,
 		})
 		return true
 	})

@@ -10,7 +10,6 @@ import (
 	"dynonode/gossip"
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
-	"dynonode/merkle"
 	"dynonode/ring"
 )
 
@@ -112,7 +111,7 @@ func (s *Service) Stream(ctx context.Context) error {
 
 func (s *Service) streamFrom(ctx context.Context, node *gossip.Node, slots *ring.SlotSet) error {
 	p := s.backgroundPull(ctx, node, slots)
-	err := p.step(peer.OpPromises, slots.Append(nil), func(in *wire.Reader) error {
+	err := p.step(peer.OpPromises, p.scope.append(nil), func(in *wire.Reader) error {
 		seq, err := s.cfg.Store.ImportPromises(in.Rest())
 		if err != nil {
 			return err
@@ -148,13 +147,11 @@ func (s *Service) runMending() {
 func (s *Service) mend() (whole bool) {
 	view, whole := s.cfg.Members.View(), true
 	for _, pos := range s.cfg.Store.Damage() {
-		var slot ring.SlotSet
-		slot.Add(pos.Slot())
 		d, done := donorsOf(view, pos.Slot()), map[ring.NodeID]bool{}
 		for _, id := range d.nodes {
-			p := s.backgroundPull(s.ctx, view.Node(id), &slot)
+			p := s.backgroundPull(s.ctx, view.Node(id), nil)
 			p.whole = true
-			done[id] = p.fetch([]merkle.Range{merkle.At(pos)}) == nil
+			done[id] = p.fetchAt(pos) == nil
 		}
 		if d.need > 0 && d.metBy(done) {
 			s.cfg.Store.Mended(pos)

@@ -39,6 +39,8 @@ type Group struct {
 	Sets []Set
 	// Nodes is the union of Sets.
 	Nodes []NodeID
+	// Index numbers the groups of a Ring.
+	Index int
 }
 
 // Has reports whether node is a replica of the group.
@@ -140,6 +142,7 @@ func (c *groupCache) of(tables []dcTable, slot Slot) *Group {
 	group := c.byKey[string(c.key)]
 	if group == nil {
 		group = newGroup(tables, slot)
+		group.Index = len(c.byKey)
 		c.byKey[string(c.key)] = group
 	}
 	return group

@@ -59,6 +59,15 @@ func ReadSlot(r *wire.Reader) Slot {
 // SlotSet is a set of slots. The zero value is empty.
 type SlotSet [Slots / 64]uint64
 
+// AllSlots returns the set of every slot.
+func AllSlots() *SlotSet {
+	set := new(SlotSet)
+	for i := range set {
+		set[i] = ^uint64(0)
+	}
+	return set
+}
+
 // Add puts slot in the set.
 func (s *SlotSet) Add(slot Slot) { s[slot/64] |= 1 << (slot % 64) }
 

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,23 +18,28 @@ import (
 	"dynonode/ring"
 )
 
-// The bbolt file has four buckets. Every value starts with two checksums, since
+// The bbolt file has five buckets. Every value starts with two checksums, since
 // bbolt has none of its own: see seal.
 //
 //	meta        "state" → format, first log segment to replay, ceilings
+//	            "newest" → the log segment that the latest start began
 //	slots       slot (2 bytes) → slotState
 //	live, dead  position (8 bytes), 0, name         → cells
 //	            position (8 bytes), 1, SHA-256(name) → name, cells
+//	elements    the key of a live or dead row → a bucket of that collection's rows
 const (
 	baseFormat = 1
 	longName   = 1024 // a longer name is stored under its hash
 )
 
 var (
-	metaBucket   = []byte("meta")
-	slotsBucket  = []byte("slots")
-	shelfBuckets = [...][]byte{live: []byte("live"), dead: []byte("dead")}
-	stateKey     = []byte("state")
+	metaBucket     = []byte("meta")
+	slotsBucket    = []byte("slots")
+	shelfBuckets   = [...][]byte{live: []byte("live"), dead: []byte("dead")}
+	elementsBucket = []byte("elements")
+	newestKey      = []byte("newest")
+	allBuckets     = [][]byte{metaBucket, slotsBucket, shelfBuckets[live], shelfBuckets[dead], elementsBucket}
+	stateKey       = []byte("state")
 )
 
 // base is the bbolt file.
@@ -123,8 +129,8 @@ func (b *base) checkSize(tx *bbolt.Tx) error {
 }
 
 // loadState reads the slots and ceilings into s. It returns the number of the
-// first log segment that the file does not cover.
-func (b *base) loadState(s *Store) (segment uint64, err error) {
+// first log segment that the file does not cover, and of one that must exist.
+func (b *base) loadState(s *Store) (segment, newest uint64, err error) {
 	fault := b.guard(func() {
 		err = b.db.View(func(tx *bbolt.Tx) error {
 			if err := b.checkSize(tx); err != nil {
@@ -139,17 +145,51 @@ func (b *base) loadState(s *Store) (segment uint64, err error) {
 			if format := r.Uvarint(); r.Err() == nil && format != baseFormat {
 				return fmt.Errorf("%s has format %d, and this version of dynonode reads only %d", b.path, format, baseFormat)
 			}
-			if tx.Bucket(slotsBucket) == nil || tx.Bucket(shelfBuckets[live]) == nil || tx.Bucket(shelfBuckets[dead]) == nil {
+			if slices.ContainsFunc(allBuckets, func(name []byte) bool { return tx.Bucket(name) == nil }) {
 				return disk.Damaged(b.path, errors.New("a bucket is missing"))
 			}
 			segment, s.ceilings = r.Uvarint(), readCeilings(r)
-			if err := errors.Join(r.Close(), tx.Bucket(slotsBucket).ForEach(s.loadSlot)); err != nil {
+			started := unseal(newestKey, meta.Get(newestKey))
+			newest = started.Uvarint()
+			if err := errors.Join(r.Close(), started.Close(), tx.Bucket(slotsBucket).ForEach(s.loadSlot)); err != nil {
 				return disk.Damaged(b.path, err)
 			}
 			return nil
 		})
 	})
-	return segment, errors.Join(fault, err)
+	return segment, newest, errors.Join(fault, err)
+}
+
+// noteSegment records that the log goes on to segment, so that its loss cannot pass
+// for a shorter log. It also sets up a new file.
+func (b *base) noteSegment(segment uint64) (err error) {
+	fault := b.guardLocking(func() {
+		err = b.db.Update(func(tx *bbolt.Tx) error {
+			if tx.Bucket(metaBucket) == nil {
+				if err := setUp(tx); err != nil {
+					return err
+				}
+			}
+			return tx.Bucket(metaBucket).Put(newestKey, seal(newestKey, wire.AppendUvarint(nil, segment)))
+		})
+	})
+	if err = errors.Join(fault, err); err != nil {
+		return fmt.Errorf("write to %s: %w", b.path, err)
+	}
+	return nil
+}
+
+func setUp(tx *bbolt.Tx) error {
+	for _, name := range allBuckets {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(stateKey, seal(stateKey, encodeState(1, nil)))
+}
+
+func encodeState(segment uint64, ceilings map[ring.NodeID]uint64) []byte {
+	return appendCeilings(wire.AppendUvarint(wire.AppendUvarint(nil, baseFormat), segment), ceilings)
 }
 
 func (s *Store) loadSlot(key, value []byte) error {

@@ -8,7 +8,6 @@ import (
 	"go.etcd.io/bbolt"
 
 	"dynonode/internal/record"
-	"dynonode/internal/wire"
 	"dynonode/ring"
 )
 
@@ -16,6 +15,8 @@ const (
 	// logPerMemtable bounds the log, and so the time to restart, when writes
 	// keep hitting the same keys and the memory table does not grow.
 	logPerMemtable = 4
+	// fillPercent is how full bbolt leaves a page that it splits.
+	fillPercent = 0.8
 	// tendInterval is how often a failed disk is tried again, and the quota checked.
 	tendInterval = time.Second
 )
@@ -116,7 +117,7 @@ func (s *Store) freeze(segment uint64) error {
 		return s.broken
 	}
 	c := &checkpoint{table: s.active, badRows: s.badRows, segment: segment}
-	c.state = appendCeilings(wire.AppendUvarint(wire.AppendUvarint(nil, baseFormat), segment), s.ceilings)
+	c.state = encodeState(segment, s.ceilings)
 	var buf []byte
 	for slot := range s.dirty.All() {
 		key := slot.Append(nil)
@@ -145,22 +146,14 @@ func (s *Store) fold() (err error) {
 	return removeSegmentsBefore(s.cfg.LogDir, c.segment)
 }
 
-func (c *checkpoint) write(tx *bbolt.Tx) (err error) {
-	bucket := func(name []byte) *bbolt.Bucket {
-		b, failure := tx.CreateBucketIfNotExists(name)
-		err = errors.Join(err, failure)
-		return b
-	}
-	meta, slots := bucket(metaBucket), bucket(slotsBucket)
-	shelves := [...]*bbolt.Bucket{live: bucket(shelfBuckets[live]), dead: bucket(shelfBuckets[dead])}
-	if err != nil {
-		return err
-	}
+func (c *checkpoint) write(tx *bbolt.Tx) error {
+	meta, slots, elements := tx.Bucket(metaBucket), tx.Bucket(slotsBucket), tx.Bucket(elementsBucket)
+	shelves := [...]*bbolt.Bucket{live: tx.Bucket(shelfBuckets[live]), dead: tx.Bucket(shelfBuckets[dead])}
 	for _, bad := range c.badRows {
 		if intact(bad.key, shelves[bad.shelf].Get(bad.key)) {
 			continue // an earlier checkpoint has replaced it
 		}
-		if err := shelves[bad.shelf].Delete(bad.key); err != nil {
+		if err := errors.Join(shelves[bad.shelf].Delete(bad.key), dropBucket(elements, bad.key)); err != nil {
 			return err
 		}
 	}
@@ -169,15 +162,15 @@ func (c *checkpoint) write(tx *bbolt.Tx) (err error) {
 			return err
 		}
 	}
-	if err := c.writeRecords(shelves); err != nil {
+	if err := c.writeRecords(shelves, elements); err != nil {
 		return err
 	}
 	return meta.Put(stateKey, seal(stateKey, c.state))
 }
 
 // writeRecords goes in key order: unsorted inserts are quadratic in bbolt.
-func (c *checkpoint) writeRecords(shelves [len(shelfBuckets)]*bbolt.Bucket) (err error) {
-	shelves[live].FillPercent, shelves[dead].FillPercent = 0.8, 0.8
+func (c *checkpoint) writeRecords(shelves [len(shelfBuckets)]*bbolt.Bucket, elements *bbolt.Bucket) (err error) {
+	shelves[live].FillPercent, shelves[dead].FillPercent = fillPercent, fillPercent
 	var key []byte
 	for _, table := range c.table.slots {
 		if table == nil {
@@ -191,6 +184,9 @@ func (c *checkpoint) writeRecords(shelves [len(shelfBuckets)]*bbolt.Bucket) (err
 				}
 				if e.shelf != nowhere && err == nil {
 					err = shelves[e.shelf].Put(key, rowValue(key, e))
+				}
+				if e.layer != nil && err == nil {
+					err = writeLayer(elements, key, e.layer)
 				}
 			}
 			return err == nil

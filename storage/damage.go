@@ -53,7 +53,11 @@ func (r *Reader) quarantine(w row, shelf shelf) {
 		return
 	}
 	s.badRows = append(s.badRows, badRow{bytes.Clone(w.key), shelf})
-	pos := w.position()
+	r.markDamaged(w.position())
+}
+
+func (r *Reader) markDamaged(pos record.Position) {
+	s := r.s
 	st := s.changeSlot(pos.Slot())
 	if known := st.damageAt(pos); known != nil {
 		known.highest = st.highest
@@ -74,7 +78,7 @@ func (r *Reader) recount(pos record.Position) {
 	var counts [record.Databases]Count
 	r.walk(SlotSpan(slot), dead, math.MaxInt, func(f *Found) bool {
 		digest = digest.Add(f.Digest())
-		counts[f.Key.Pos.DB()].add(countOf(f.Record), 1)
+		counts[f.Key.Pos.DB()].add(f.count(), 1)
 		return true
 	})
 	st := r.s.slot(slot)

@@ -102,7 +102,7 @@ func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
 		"cut in half":    cut(12 * page),
 		"all zeroed":     func(r *rig) { r.editData(func(data []byte) { clear(data) }) },
 		"zeroed pages":   func(r *rig) { r.editData(func(data []byte) { clear(data[2*page:]) }) },
-		"newest meta":    func(r *rig) { r.editData(func(data []byte) { clear(data[:page]) }) },
+		"newest meta":    func(r *rig) { r.editData(func(data []byte) { clear(data[page : 2*page]) }) },
 		"renamed bucket": func(r *rig) { r.flip("live", 3) },
 		"unknown format": func(r *rig) {
 			db, err := bbolt.Open(r.cfg.DataFile, 0o600, nil)

@@ -67,7 +67,7 @@ func (s *Store) CountSlots(slots *ring.SlotSet, now int64) (census [record.Datab
 	for _, slot := range due {
 		err := s.ScanValues(SlotSpan(slot), func(f *Found) bool {
 			if !f.Record.Expired(now) {
-				census[f.Key.Pos.DB()].add(countOf(f.Record), 1)
+				census[f.Key.Pos.DB()].add(f.count(), 1)
 			}
 			return true
 		})

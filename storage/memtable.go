@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"dynonode/internal/collection"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
 	"dynonode/ring"
@@ -20,11 +21,11 @@ const (
 	dead
 )
 
-func shelfOf(rec record.Record) shelf {
+func shelfOf(rec *record.Record, elements *collection.Summary) shelf {
 	switch {
-	case rec.IsZero():
+	case rec.IsZero() && elements == nil:
 		return nowhere
-	case rec.HasValue():
+	case elements.TypeOf(rec) != record.None:
 		return live
 	default:
 		return dead
@@ -33,18 +34,27 @@ func shelfOf(rec record.Record) shelf {
 
 // entry is a key's whole record. Its byte slices are never changed in place.
 type entry struct {
-	name, cells []byte
-	digest      record.Digest
-	seq         Seq
-	shelf       shelf
-	below       shelf  // where the record that this one hides is, or will be, in bbolt
-	next        *entry // another key at the same position
+	name       []byte
+	cells      []byte            // the key's own, then the summary of its elements if it has any
+	layer      *collection.Layer // the changes to its elements, or nil
+	layerBytes int               // as counted in the table's size
+	digest     record.Digest
+	seq        Seq
+	shelf      shelf
+	below      shelf  // where the record that this one hides is, or will be, in bbolt
+	next       *entry // another key at the same position
 }
 
 // entryOverhead is about what an entry costs beside its bytes.
 const entryOverhead = 128
 
-func (e *entry) record() record.Record { return record.ReadRecord(wire.NewReader(e.cells)) }
+// readCells reads an entry's or a row's cells.
+func readCells(r *wire.Reader) (rec record.Record, elements *collection.Summary) {
+	if rec = record.ReadRecord(r); r.More() {
+		elements = collection.ReadSummary(r)
+	}
+	return rec, elements
+}
 
 type slotTable = btree.Map[record.Position, *entry]
 
@@ -82,8 +92,9 @@ func (m *memtable) seek(pos record.Position) (next record.Position, found bool) 
 	return next, found
 }
 
-// put stores a copy of rec in place of old.
-func (m *memtable) put(old Found, rec record.Record, digest record.Digest, seq Seq) {
+// put stores a copy of rec in place of old, and keeps the top layer of elements, which
+// may be nil.
+func (m *memtable) put(old *Found, rec record.Record, elements *collection.Collection, digest record.Digest, seq Seq) {
 	e := old.active
 	if e == nil {
 		slot := old.Key.Slot()
@@ -95,8 +106,19 @@ func (m *memtable) put(old Found, rec record.Record, digest record.Digest, seq S
 		m.bytes += entryOverhead
 	}
 	name := old.Key.Name
-	buf := rec.Append(append(make([]byte, 0, len(name)+rec.Size()), name...))
+	summary, size := elements.Summarize(), len(name)+rec.Size()
+	if summary != nil {
+		size += 160 // enough for most
+	}
+	buf := rec.Append(append(make([]byte, 0, size), name...))
+	if summary != nil {
+		buf = summary.Append(buf)
+	}
+	if elements != nil && elements.Top != nil {
+		m.bytes += elements.Top.Bytes - e.layerBytes
+		e.layer, e.layerBytes = elements.Top, elements.Top.Bytes
+	}
 	m.bytes += len(buf) - len(e.name) - len(e.cells)
 	e.name, e.cells = buf[:len(name):len(name)], buf[len(name):]
-	e.digest, e.seq, e.shelf = digest, seq, shelfOf(rec)
+	e.digest, e.seq, e.shelf = digest, seq, shelfOf(&rec, summary)
 }

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"dynonode/internal/collection"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
 )
@@ -71,11 +73,13 @@ func (s *Store) awaitRoom(deadline time.Time) error {
 
 // grows reports whether d brings a value that the store does not have.
 func (r *Reader) grows(d record.Delta) bool {
-	if !d.Record.Grows() {
+	if !d.Grows() {
 		return false
 	}
 	old := r.Get(d.Key)
-	return record.Merge(old.Record, d.Record).Digest(d.Key) != old.Digest()
+	rec, elements := record.Merge(old.Record, d.Record), cmp.Or(old.Collection(), new(collection.Collection))
+	elements.Merge(rec.Head, d.Elements)
+	return elements.Summarize().KeyDigest(d.Key, &rec) != old.Digest()
 }
 
 // replay applies one record of the log.
@@ -111,39 +115,56 @@ func (r *Reader) mergeAll(deltas []record.Delta, seq Seq) {
 		if d := &deltas[i]; d.Flush != 0 {
 			r.flush(d, seq)
 		} else {
-			r.merge(d.Key, d.Record, seq)
+			r.merge(d, seq)
 		}
 	}
 }
 
-// merge merges delta into the record of key. The result holds no cell that the
-// flush stamp kills, and no tombstone that only repeats it.
-func (r *Reader) merge(key record.Key, delta record.Record, seq Seq) {
-	old := r.load(key)
-	st := r.s.changeSlot(key.Slot())
-	st.highest = max(st.highest, delta.Highest().Time)
-	st.overwrite(key.Pos, delta.Head.Stamp)
+// merge merges d into its key. The result holds no cell that the flush stamp kills,
+// and no tombstone that only repeats it.
+func (r *Reader) merge(d *record.Delta, seq Seq) {
+	old := r.load(d.Key)
+	st := r.s.changeSlot(d.Key.Slot())
+	st.highest = max(st.highest, d.Record.Highest().Time)
+	st.overwrite(d.Key.Pos, d.Record.Head.Stamp)
 
-	rec := record.Merge(old.Record, delta)
-	db := st.database(key.Pos.DB())
+	now := Found{Key: d.Key, Record: record.Merge(old.Record, d.Record)}
+	db := st.database(d.Key.Pos.DB())
 	if !db.flush.IsZero() {
-		if rec = record.Merge(rec, record.Tombstone(db.flush)); rec.Head.Stamp == db.flush {
-			rec.Head = record.Head{}
-		}
+		now.Record = record.Merge(now.Record, record.Tombstone(db.flush))
 	}
-	digest := rec.Digest(key)
-	if digest == old.Digest() {
+	var elements *collection.Collection
+	if old.Elements != nil || len(d.Elements) > 0 {
+		elements = r.mergeElements(&old, now.Record.Head, d.Elements)
+		now.Elements = elements.Summarize()
+	}
+	if now.Record.Head.Stamp == db.flush {
+		now.Record.Head = record.Head{}
+	}
+	if now.Digest() == old.Digest() && elements == nil {
 		return
 	}
-	st.digest = st.digest.Sub(old.Digest()).Add(digest)
-	change := countOf(rec)
-	change.add(countOf(old.Record), -1)
-	db.count.add(change, 1)
-	r.s.census[db.db].add(change, 1)
-	if at := rec.Expiry.At; at != 0 && rec.HasValue() {
+	st.digest = st.digest.Sub(old.Digest()).Add(now.Digest())
+	change := now.count()
+	if at := now.Record.Expiry.At; change.Expiring > 0 {
 		st.firstExpiry, st.rescan = earlier(st.firstExpiry, at), earlier(st.rescan, at)
 	}
-	r.s.active.put(old, rec, digest, seq)
+	change.add(old.count(), -1)
+	db.count.add(change, 1)
+	r.s.census[db.db].add(change, 1)
+	r.s.active.put(&old, now.Record, elements, now.Digest(), seq)
+}
+
+func (r *Reader) mergeElements(old *Found, head record.Head, changed []record.Element) *collection.Collection {
+	elements := r.collection(old)
+	if buckets := r.s.bucketsOf(old.Key); buckets != nil {
+		elements.Observe = buckets.observe
+	}
+	if elements.Merge(head, nil); elements.Size == 0 { // the head may have dropped them all at once
+		r.s.forgetBuckets(old.Key)
+	}
+	elements.Merge(head, changed)
+	return elements
 }
 
 // flush raises the flush stamps that d names and removes what they kill.
@@ -168,7 +189,7 @@ func (r *Reader) flush(d *record.Delta, seq Seq) {
 		}
 	}
 	for _, key := range doomed {
-		r.merge(key, record.Record{}, seq)
+		r.merge(&record.Delta{Key: key}, seq)
 	}
 	st.damage = slices.DeleteFunc(st.damage, func(lost damage) bool {
 		return d.Flush.Has(lost.pos.DB()) && stamp.Time > lost.highest

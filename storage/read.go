@@ -1,7 +1,9 @@
 package storage
 
 import (
+	"dynonode/internal/collection"
 	"dynonode/internal/record"
+	"dynonode/internal/wire"
 	"dynonode/ring"
 )
 
@@ -9,7 +11,8 @@ import (
 type Reader struct {
 	s    *Store
 	view view
-	seq  Seq // the latest log record that anything read depends on
+	seq  Seq          // the latest log record that anything read depends on
+	lost []record.Key // those with an element that has failed its checksum
 }
 
 // Found is a key's record. It may borrow memory from the data file: use Keep to
@@ -17,11 +20,14 @@ type Reader struct {
 type Found struct {
 	Key    record.Key
 	Record record.Record
+	// Elements is nil if the key has none. Collection gives them.
+	Elements *collection.Summary
 	// Damaged means that the replica has lost this key's record. All it knows is
 	// a bound on the stamps, which Highest gives.
 	Damaged bool
 
 	digest   record.Digest // zero until it is needed
+	reader   *Reader
 	highest  uint64
 	shelf    shelf
 	active   *entry
@@ -31,9 +37,21 @@ type Found struct {
 // Digest returns the digest of the record.
 func (f *Found) Digest() record.Digest {
 	if f.digest == (record.Digest{}) {
-		f.digest = f.Record.Digest(f.Key)
+		f.digest = f.Elements.KeyDigest(f.Key, &f.Record)
 	}
 	return f.digest
+}
+
+// Type returns the type that the key shows, expired or not.
+func (f *Found) Type() record.Type { return f.Elements.TypeOf(&f.Record) }
+
+// Delta returns the key's state, less the elements of a large collection.
+func (f *Found) Delta() record.Delta {
+	d := record.Delta{Key: f.Key, Record: f.Record}
+	if !f.Elements.Large() {
+		d.Elements = f.Collection().All()
+	}
+	return d
 }
 
 // Highest returns a time that no stamp of the key is above.
@@ -52,7 +70,9 @@ func (f *Found) Keep() record.Record {
 func (s *Store) Read(read func(*Reader)) (seq Seq, err error) {
 	err = s.locked(func(r *Reader) error {
 		read(r)
-		seq = r.seq
+		if seq = r.seq; len(r.lost) > 0 {
+			return ErrDamaged
+		}
 		return nil
 	})
 	return seq, err
@@ -131,17 +151,19 @@ func (r *Reader) load(key record.Key) Found {
 	if shelf == nowhere {
 		return Found{Key: key}
 	}
-	_, rec, ok := w.decode()
+	found, ok := w.decode(r, shelf)
 	if !ok {
 		r.quarantine(w, shelf)
 		return Found{Key: key}
 	}
-	return Found{Key: key, Record: rec, shelf: shelf, borrowed: true}
+	return found
 }
 
 func (r *Reader) fromEntry(pos record.Position, e *entry) Found {
 	r.seq = max(r.seq, e.seq)
-	return Found{Key: record.Key{Pos: pos, Name: e.name}, Record: e.record(), digest: e.digest, shelf: e.shelf}
+	f := Found{Key: record.Key{Pos: pos, Name: e.name}, reader: r, digest: e.digest, shelf: e.shelf}
+	f.Record, f.Elements = readCells(wire.NewReader(e.cells))
+	return f
 }
 
 // Census returns the counts of each database, expired keys included.

@@ -149,10 +149,14 @@ func (r *rig) check() {
 		var digest record.Digest
 		var counts [record.Databases]Count
 		r.must(r.Scan(SlotSpan(ring.Slot(slot)), func(f *Found) bool {
-			digest = digest.Add(f.Record.Digest(f.Key))
-			counts[f.Key.Pos.DB()].add(countOf(f.Record), 1)
+			var elements record.Digest
+			for _, e := range f.Collection().All() {
+				elements = elements.Add(e.Digest())
+			}
+			digest = digest.Add(f.Record.Digest(f.Key)).Add(record.ElementsDigest(f.Key, elements))
+			counts[f.Key.Pos.DB()].add(f.count(), 1)
 			at := f.Record.Expiry.At
-			if f.Highest() > st.highest || at != 0 && f.Record.HasValue() && !st.due(at+1) {
+			if f.Highest() > st.highest || at != 0 && f.Type() != record.None && !st.due(at+1) {
 				r.t.Errorf("the bounds of slot %d miss %.20q", slot, f.Key.Name)
 			}
 			return true

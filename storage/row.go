@@ -79,16 +79,16 @@ type row struct{ key, value []byte }
 func (w row) position() record.Position { return record.Position(wire.NewReader(w.key).Uint64()) }
 
 // decode returns false if the row is damaged.
-func (w row) decode() (record.Key, record.Record, bool) {
+func (w row) decode(reader *Reader, shelf shelf) (Found, bool) {
 	const nameAt = 9
 	if len(w.key) < nameAt || !intact(w.key, w.value) {
-		return record.Key{}, record.Record{}, false
+		return Found{}, false
 	}
 	r := wire.NewReader(w.value[sealSize:])
-	key := record.Key{Pos: w.position(), Name: w.key[nameAt:]}
+	f := Found{Key: record.Key{Pos: w.position(), Name: w.key[nameAt:]}, reader: reader, shelf: shelf, borrowed: true}
 	if w.key[nameAt-1] != 0 {
-		key.Name = r.Bytes()
+		f.Key.Name = r.Bytes()
 	}
-	rec := record.ReadRecord(r)
-	return key, rec, r.Close() == nil
+	f.Record, f.Elements = readCells(r)
+	return f, r.Close() == nil
 }

@@ -35,11 +35,7 @@ func (s *Store) ScanValues(span Span, visit func(*Found) bool) error {
 
 func (s *Store) scan(span Span, upTo shelf, visit func(*Found) bool) error {
 	for more := true; more; {
-		err := s.locked(func(r *Reader) error {
-			span.First, more = r.walk(span, upTo, scanChunk, visit)
-			return nil
-		})
-		if err != nil {
+		if _, err := s.Read(func(r *Reader) { span.First, more = r.walk(span, upTo, scanChunk, visit) }); err != nil {
 			return err
 		}
 	}
@@ -122,11 +118,11 @@ func (w *walker) visitAt(pos record.Position) {
 	}
 	for shelf := live; shelf <= w.upTo; shelf++ {
 		for ; w.rows[shelf].key != nil && w.rows[shelf].position() <= pos; w.rows[shelf] = w.r.view.next(shelf) {
-			switch key, rec, ok := w.rows[shelf].decode(); {
+			switch found, ok := w.rows[shelf].decode(w.r, shelf); {
 			case !ok:
 				w.bad = append(w.bad, badRow{w.rows[shelf].key, shelf})
-			case active.get(key) == nil && frozen.get(key) == nil:
-				w.emit(Found{Key: key, Record: rec, shelf: shelf, borrowed: true})
+			case active.get(found.Key) == nil && frozen.get(found.Key) == nil:
+				w.emit(found)
 			}
 		}
 	}

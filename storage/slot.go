@@ -8,10 +8,10 @@ import (
 // Count is the number of keys that have a value, and of those with an expiry.
 type Count struct{ Keys, Expiring int64 }
 
-func countOf(rec record.Record) (c Count) {
-	if rec.HasValue() {
+func (f *Found) count() (c Count) {
+	if f.Type() != record.None {
 		c.Keys = 1
-		if rec.Expiry.At != 0 {
+		if f.Record.Expiry.At != 0 {
 			c.Expiring = 1
 		}
 	}

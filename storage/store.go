@@ -80,8 +80,9 @@ type Store struct {
 	census [record.Databases]Count
 	// ceilings has, for each steward, the time below which it may stamp.
 	ceilings map[ring.NodeID]uint64
-	promised Seq // the latest log record that changed a promise
-	flushed  Seq // the latest that changed a flush stamp
+	promised Seq          // the latest log record that changed a promise
+	flushed  Seq          // the latest that changed a flush stamp
+	buckets  []*bucketSet // the least recently used first
 	badRows  []badRow
 	broken   error // why the store cannot be used at all
 	scratch  []record.Delta
@@ -110,7 +111,7 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) recover() error {
-	first, err := s.base.loadState(s)
+	first, newest, err := s.base.loadState(s)
 	if err != nil {
 		return err
 	}
@@ -118,8 +119,17 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	s.log, err = startLog(s.cfg, end, s.metrics)
-	return err
+	if end.number < newest {
+		return disk.Damaged(s.cfg.LogDir.Path(segmentName(newest)), errors.New("it is missing"))
+	}
+	if s.log, err = startLog(s.cfg, end, s.metrics); err != nil {
+		return err
+	}
+	if err := s.base.noteSegment(end.number + 1); err != nil {
+		s.log.close()
+		return err
+	}
+	return nil
 }
 
 // Close checkpoints the store, so that the next Open has nothing to replay.
@@ -177,6 +187,9 @@ func (s *Store) locked(work func(*Reader) error) error {
 	r := Reader{s: s, view: view{base: s.base}}
 	defer r.view.close()
 	err := work(&r)
+	for _, key := range r.lost {
+		r.salvage(key)
+	}
 	if r.view.err != nil {
 		s.broken = r.view.err
 		s.cfg.Logger.Error("storage has failed", "err", s.broken)

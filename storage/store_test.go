@@ -66,8 +66,8 @@ func TestKeysAtOnePositionStayApart(t *testing.T) {
 		for _, name := range names {
 			r.reopen()
 			r.must(r.locked(func(r *Reader) error {
-				r.merge(record.Key{Pos: pos, Name: []byte(name)}, set("", name, 1).Record, 0)
-				r.merge(record.Key{Pos: pos, Name: []byte(name + "!")}, set("", "!", 1).Record, 0)
+				r.merge(&record.Delta{Key: record.Key{Pos: pos, Name: []byte(name)}, Record: set("", name, 1).Record}, 0)
+				r.merge(&record.Delta{Key: record.Key{Pos: pos, Name: []byte(name + "!")}, Record: set("", "!", 1).Record}, 0)
 				return nil
 			}))
 		}

@@ -47,16 +47,22 @@ func (v *view) close() {
 	}
 }
 
+// read runs work, which uses the transaction, unless the view has failed.
+func (v *view) read(work func()) {
+	if v.err == nil && v.tx == nil {
+		fault := v.base.guard(v.begin)
+		v.err = cmp.Or(fault, v.err)
+	}
+	if v.err == nil {
+		fault := v.base.guard(work)
+		v.err = cmp.Or(fault, v.err)
+	}
+}
+
 // move runs one step of a shelf's cursor. It touches the ends of the row, so
 // that a row beyond the end of a truncated file faults here and not later.
 func (v *view) move(shelf shelf, step func(*bbolt.Cursor) (key, value []byte)) (w row) {
-	if v.err != nil {
-		return row{}
-	}
-	fault := v.base.guard(func() {
-		if v.tx == nil {
-			v.begin()
-		}
+	v.read(func() {
 		if v.cursors[shelf] != nil {
 			w.key, w.value = step(v.cursors[shelf])
 			checksum(w.key[max(len(w.key)-1, 0):], w.value[max(len(w.value)-1, 0):])
@@ -65,7 +71,7 @@ func (v *view) move(shelf shelf, step func(*bbolt.Cursor) (key, value []byte)) (
 			v.err = disk.Damaged(v.base.path, errKeys)
 		}
 	})
-	if v.err = cmp.Or(fault, v.err); v.err != nil {
+	if v.err != nil {
 		return row{}
 	}
 	return w

@@ -52,17 +52,16 @@ func (c *Collection) Len(t record.Type) int {
 	return c.Live[t]
 }
 
-// TypeOf returns the type that a key with these elements and its own cells shows.
-// A collection that has been emptied is absent, and still hides what was under it.
-func (c *Collection) TypeOf(own record.Record) record.Type {
-	switch shape := own.Shape; {
-	case !shape.Stamp.IsZero() && c.Len(shape.Type) > 0:
-		return shape.Type
-	case shape.Stamp.IsZero() && own.HasValue():
-		return record.String
+// Summarize returns the summary, or nil if there are no elements.
+func (c *Collection) Summarize() *Summary {
+	if c == nil || c.Size == 0 {
+		return nil
 	}
-	return record.None
+	return &c.Summary
 }
+
+// TypeOf is Summary.TypeOf.
+func (c *Collection) TypeOf(own record.Record) record.Type { return c.Summarize().TypeOf(&own) }
 
 // Get returns an element that exists.
 func (c *Collection) Get(t record.Type, name []byte) (record.Element, bool) {
@@ -162,7 +161,7 @@ func (c *Collection) Walk(t record.Type, from *Place, reverse bool, visit func(P
 		start = c.last
 	}
 	next := c.Rows().From(start, reverse)
-	for row := next(); len(row.Key) > 2 && row.Key[0] == orderShelf; row = next() {
+	for row := next(); len(row.Key) >= 2 && row.Key[0] == orderShelf; row = next() {
 		if record.Type(row.Key[1]) == t && !visit(readPlace(t, row)) || bytes.Equal(row.Key, final) {
 			return
 		}

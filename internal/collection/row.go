@@ -134,22 +134,47 @@ type Summary struct {
 	first, last []byte
 }
 
+// Large reports whether the collection is too large to be sent whole. s may be nil.
+func (s *Summary) Large() bool { return s != nil && (s.Size > 128 || s.Bytes > 32<<10) }
+
+// TypeOf returns the type that a key with these elements and its own cells shows. A
+// collection that has been emptied is absent, and still hides what was under it. s may
+// be nil.
+func (s *Summary) TypeOf(own *record.Record) record.Type {
+	switch shape := own.Shape; {
+	case shape.Stamp.IsZero() && own.HasValue():
+		return record.String
+	case s != nil && s.Live[shape.Type] > 0:
+		return shape.Type
+	}
+	return record.None
+}
+
+// KeyDigest returns the digest of a key with these elements and its own cells. s may be nil.
+func (s *Summary) KeyDigest(key record.Key, own *record.Record) record.Digest {
+	if s == nil {
+		return own.Digest(key)
+	}
+	return own.Digest(key).Add(record.ElementsDigest(key, s.Digest))
+}
+
 // Append appends the wire form of s.
 func (s *Summary) Append(b []byte) []byte {
 	b = wire.AppendCount(wire.AppendCount(s.Digest.Append(b), s.Size), s.Bytes)
 	b = wire.AppendList(b, s.Live[record.Hash:], func(n int, b []byte) []byte { return wire.AppendCount(b, n) })
+	b = wire.AppendBool(s.head.Stamp.Append(b), s.head.Deleted)
 	return wire.AppendBytes(wire.AppendBytes(s.highest.Append(b), s.first), s.last)
 }
 
-// ReadSummary reads what Summary.Append wrote for a key with the given head.
-func ReadSummary(r *wire.Reader, head record.Head) Summary {
-	s := Summary{Digest: record.ReadDigest(r), Size: int(r.Uvarint()), Bytes: int(r.Uvarint())}
+// ReadSummary reads what Summary.Append wrote, and copies it.
+func ReadSummary(r *wire.Reader) *Summary {
+	s := &Summary{Digest: record.ReadDigest(r), Size: int(r.Uvarint()), Bytes: int(r.Uvarint())}
 	for t, n := int(record.Hash), r.Count(); n > 0; t, n = t+1, n-1 {
 		if live := int(r.Uvarint()); t < len(s.Live) {
 			s.Live[t] = live
 		}
 	}
-	s.head = record.Head{Stamp: head.Stamp, Deleted: head.Deleted}
+	s.head = record.Head{Stamp: record.ReadStamp(r), Deleted: r.Bool()}
 	s.highest, s.first, s.last = record.ReadStamp(r), bytes.Clone(r.Bytes()), bytes.Clone(r.Bytes())
 	return s
 }

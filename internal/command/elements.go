@@ -65,8 +65,7 @@ func (c *Call) write(e *Entry, t record.Type, name []byte, cells record.Record) 
 	e.apply(record.Record{Shape: record.Shape{Stamp: c.Stamp, Type: t}}, record.Element{Type: t, Name: name, Cells: cells})
 }
 
-// put gives an element a value. Neither name nor value may alias what a visit or a
-// lookup has returned: clone that first.
+// put gives an element a value.
 func (c *Call) put(e *Entry, t record.Type, name, value []byte) {
 	c.write(e, t, name, record.Record{Head: record.Head{Stamp: c.Stamp, Value: value}})
 }

@@ -100,7 +100,7 @@ func (n *Node) buildCluster(dir disk.Dir, secret string) (err error) {
 	}, peers)
 	n.onQuietStop(n.repair.Close)
 	n.coordinator = coordinator.New(coordinator.Config{
-		Store: n.store, Members: n.members, Puller: n.repair, Clock: record.NewClock(n.env.Now, rand.Uint64()),
+		Store: n.store, Members: n.members, Repair: n.repair, Clock: record.NewClock(n.env.Now, rand.Uint64()),
 		RequestTimeout: n.cfg.RequestTimeout, PeerTimeout: n.cfg.PeerTimeout, Metrics: n.metrics,
 	}, peers)
 	n.onQuietStop(n.coordinator.Close)

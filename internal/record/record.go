@@ -98,9 +98,6 @@ func (r Record) Grows() bool { return !r.Base().IsZero() || len(r.Totals) > 0 }
 // Expired reports whether r's time has passed at now, in Unix milliseconds.
 func (r Record) Expired(now int64) bool { return r.Expiry.At != 0 && now > r.Expiry.At }
 
-// Exists reports whether a client sees the key at now.
-func (r Record) Exists(now int64) bool { return r.HasValue() && !r.Expired(now) }
-
 // Clone returns a Record that shares no memory with r.
 func (r Record) Clone() Record {
 	r.Head.Value = bytes.Clone(r.Head.Value)

@@ -79,6 +79,7 @@ func TestADamagedFileIsNamed(t *testing.T) {
 		{"data.db", "missing", remove},
 		{"log-*", "with a flipped bit", func(t *testing.T, path string) { flip(t, path, "logged0=") }},
 		{"log-*", "zeroed", zero(0)},
+		{"log-*", "missing", remove},
 		{"node.json", "cut short", cut(func(size int64) int64 { return size / 2 })},
 		{"node.json", "with a flipped bit", func(t *testing.T, path string) { flip(t, path, "rack1") }},
 	} {

@@ -49,7 +49,7 @@ func TestAntiEntropyAloneMendsWhatLostHintsHeld(t *testing.T) {
 		a, _, behind := c.abc()
 		c.SetLink(a, behind, simnet.Link{Cut: true})
 		fill(t, a, "k", 300, "v")
-		time.Sleep(time.Second)
+		time.Sleep(3 * time.Second)
 		if a.Status().HintsPending != 300 {
 			t.Fatalf("%d hints", a.Status().HintsPending)
 		}

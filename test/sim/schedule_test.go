@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -102,11 +103,18 @@ func readReplicas(t *testing.T, c *Cluster, history *linear.History) map[string]
 		clients[n.Name] = n.Dial("")
 	}
 	final := map[string]string{}
-	for key, ops := range history.ByKey() {
+	keys := slices.Collect(maps.Keys(history.ByKey()))
+	for _, key := range keys {
+		if strings.HasPrefix(key, "shuttle") {
+			keys = append(keys, twin(key))
+		}
+	}
+	for _, key := range keys {
+		ops := history.ByKey()[key]
 		var copies []string
 		replicas := strings.Fields(clients["a"].Do("DYNO.REPLICAS", key))
 		for _, name := range replicas {
-			copies = append(copies, clients[name].Do("DYNO.LOCAL", "GET", key))
+			copies = append(copies, clients[name].Do(append([]string{"DYNO.LOCAL"}, reading(key)...)...))
 		}
 		if final[key] = copies[0]; len(slices.Compact(slices.Clone(copies))) > 1 {
 			t.Errorf("the replicas %v of %s hold %v:\n%s", replicas, key, copies, linear.Format(ops))
@@ -115,105 +123,19 @@ func readReplicas(t *testing.T, c *Cluster, history *linear.History) map[string]
 	return final
 }
 
-func (o outcome) judge(key string, ops []*linear.Op) error {
-	final := o.final[key]
-	family, _, _ := strings.Cut(strings.ReplaceAll(key, "-", ":"), ":")
-	var complaint string
-	switch {
-	case family == "linear" || family == "register" && !o.hinted:
-		const afterAll = 1 << 60
-		return linear.Check(append(ops, &linear.Op{Via: "every replica", Args: []string{"GET", key}, Reply: final, Call: afterAll, Return: afterAll + 1}))
-	case family == "ticket":
-		complaint = judgeTickets(ops, final)
-	case family == "counter":
-		complaint = judgeCounter(ops, final)
-	case family == "once":
-		complaint = judgeOnce(ops, final)
-	case family == "ordered" && !o.hinted:
-		complaint = judgeOrdered(ops, final)
-	case family == "fleeting":
-		complaint = judgeFleeting(ops)
+// reading returns the command that shows all of a key.
+func reading(key string) []string {
+	switch family, _, _ := strings.Cut(key, ":"); {
+	case family == "counter-hash":
+		return []string{"HGET", key, "f"}
+	case family == "counter-zset":
+		return []string{"ZSCORE", key, "m"}
+	case family == "gather-set":
+		return []string{"SMEMBERS", key}
+	case family == "gather-hash":
+		return []string{"HKEYS", key}
+	case family == "gather-list" || strings.HasPrefix(key, "queue") || strings.HasPrefix(key, "shuttle"):
+		return []string{"LRANGE", key, "0", "-1"}
 	}
-	if complaint != "" {
-		return fmt.Errorf("%s ends as %s, and %s:\n%s", key, final, complaint, linear.Format(ops))
-	}
-	return nil
-}
-
-func number(value string) int64 {
-	n, _ := strconv.ParseInt(value, 10, 64) // an absent counter is 0
-	return n
-}
-
-func judgeTickets(ops []*linear.Op, final string) string {
-	drawn, uncertain := map[string]bool{}, 0
-	for _, op := range ops {
-		if op.Uncertain() {
-			uncertain++
-		} else if op.Answered() {
-			if drawn[op.Reply] {
-				return "two clients drew " + op.Reply
-			}
-			drawn[op.Reply] = true
-		}
-	}
-	if n := int(number(final)); n < len(drawn) || n > len(drawn)+uncertain {
-		return fmt.Sprintf("%d increments were answered and %d uncertain", len(drawn), uncertain)
-	}
-	return ""
-}
-
-func judgeCounter(ops []*linear.Op, final string) string {
-	for _, op := range ops {
-		step := number(op.Args[2])
-		if times := number(final) / step % 4; times > 1 || times == 1 && op.Refused() || times == 0 && op.Answered() {
-			return fmt.Sprintf("the increment by %d has counted %d times", step, times)
-		}
-	}
-	return ""
-}
-
-func judgeOnce(ops []*linear.Op, final string) string {
-	set, del := ops[0], ops[len(ops)-1]
-	switch mayBeDeleted := del != set && !del.Refused(); {
-	case final != linear.Nil && (final != set.Args[2] || set.Refused()):
-		return "nothing has stored that"
-	case final != linear.Nil && del.Reply == "1":
-		return "it was deleted"
-	case final == linear.Nil && set.Answered() && !mayBeDeleted:
-		return "an acknowledged write is lost"
-	}
-	return ""
-}
-
-func judgeOrdered(ops []*linear.Op, final string) string {
-	latest := linear.Nil
-	for _, op := range ops {
-		written := linear.Nil
-		if op.Args[0] != "DEL" {
-			written = op.Args[2]
-		}
-		if op.Answered() {
-			latest = written
-		} else if op.Uncertain() && written == final {
-			return ""
-		}
-	}
-	if final != latest {
-		return "the last acknowledged write left " + latest
-	}
-	return ""
-}
-
-func judgeFleeting(ops []*linear.Op) string {
-	gone := false
-	for _, op := range ops[1:] {
-		if ops[0].Reply == "OK" && op.Answered() {
-			if gone && op.Reply != linear.Nil {
-				return "it came back after it had expired"
-			}
-			gone = op.Reply == linear.Nil
-		}
-	}
-	return ""
+	return []string{"GET", key}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -126,8 +127,12 @@ func (u *user) ticket() {
 // counter adds a different power of 4 each time, anywhere and at any level. The digits
 // of the sum then say how often each increment has counted.
 func (u *user) counter() {
-	key, use := u.key("counter", 30)
-	u.do(u.c.Nodes, u.anyLevel(), "", "INCRBY", key, strconv.Itoa(1<<(2*use)))
+	family := pick(u.random, "counter", "counter", "counter-hash", "counter-zset")
+	key, use := u.key(family, 25)
+	step := strconv.Itoa(1 << (2 * use))
+	u.do(u.c.Nodes, u.anyLevel(), "", map[string][]string{
+		"counter": {"INCRBY", key, step}, "counter-hash": {"HINCRBY", key, "f", step}, "counter-zset": {"ZINCRBY", key, step, "m"},
+	}[family]...)
 }
 
 // once sets a key of its own, and may delete it.
@@ -160,6 +165,43 @@ func (u *user) fleeting() {
 	}
 }
 
+// gather adds items of their own to a set, a hash or a list, anywhere and at any level.
+// There are enough of them to make the collection a large one.
+func (u *user) gather() {
+	family := pick(u.random, "gather-set", "gather-hash", "gather-list")
+	key, use := u.key(family, 1000)
+	args := []string{map[string]string{"gather-set": "SADD", "gather-hash": "HSET", "gather-list": "RPUSH"}[family], key}
+	for i := range 12 {
+		if args = append(args, fmt.Sprint(use, ".", i)); family == "gather-hash" {
+			args = append(args, "v")
+		}
+	}
+	u.do(u.c.Nodes, u.anyLevel(), "", args...)
+}
+
+// queue pushes and pops in one data centre.
+func (u *user) queue() {
+	dc, nodes := u.someDC()
+	key, use := u.key("queue-"+dc, 1000)
+	u.do(nodes, pick(u.random, quorum, quorum, safe), "", pick(u.random, []string{"RPUSH", key, strconv.Itoa(use)}, []string{"LPOP", key})...)
+}
+
+// shuttle moves items to and fro between two lists in different slots.
+func (u *user) shuttle() {
+	dc, nodes := u.someDC()
+	key, use := u.key("shuttle-"+dc, 40)
+	u.do(nodes, pick(u.random, quorum, quorum, safe), "", pick(u.random, []string{"RPUSH", key, strconv.Itoa(use)},
+		[]string{"LMOVE", key, twin(key), "LEFT", "RIGHT"}, []string{"LMOVE", twin(key), key, "LEFT", "RIGHT"})...)
+}
+
+// twin names the other list of a shuttle.
+func twin(key string) string {
+	if first, ok := strings.CutSuffix(key, ":twin"); ok {
+		return first
+	}
+	return key + ":twin"
+}
+
 // start sets the clients going. The returned function waits for them.
 func (tr *trial) start(seed uint64) (wait func()) {
 	var users sync.WaitGroup
@@ -167,6 +209,7 @@ func (tr *trial) start(seed uint64) (wait func()) {
 		(*user).linearizable, (*user).linearizable, (*user).linearizable, (*user).linearizable,
 		(*user).register, (*user).register, (*user).register, (*user).ticket, (*user).ticket, (*user).ticket,
 		(*user).counter, (*user).counter, (*user).once, (*user).ordered, (*user).fleeting,
+		(*user).gather, (*user).queue, (*user).queue, (*user).shuttle, (*user).shuttle,
 	} {
 		u := &user{tr, id, rand.New(rand.NewPCG(seed, uint64(id)+1))}
 		users.Go(func() {

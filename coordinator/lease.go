@@ -1,0 +1,270 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"dynonode/internal/collection"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/storage"
+)
+
+// A lease is a steward's round that stays open, so that another node can run a command
+// on its keys. Each step names the lease, and is answered by an error or:
+//
+//	open   level, keys                 → a time to stamp above; each key's cells, summary and first rows
+//	rows   key, from, reverse, limit   → rows
+//	store  deltas
+//	renew
+//	close
+const (
+	leaseOpen byte = iota + 1
+	leaseRows
+	leaseStore
+	leaseRenew
+	leaseClose
+)
+
+const (
+	// leaseTime is how long a lease outlasts the last word from its holder.
+	leaseTime = 750 * time.Millisecond
+	maxLeases = 512
+	// firstRows come with a lease. They are all of a small collection.
+	firstRows = 32
+	// A page has at most pageRows, and stops at pageBytes.
+	pageRows, pageBytes = 1024, 1 << 20
+)
+
+var errLeaseLost = &Error{TryAgain, "the lease on the command's keys has run out", later}
+
+// page is consecutive rows of a collection.
+type page struct {
+	rows []collection.Row
+	more bool
+}
+
+func (p page) append(b []byte) []byte {
+	return wire.AppendBool(wire.AppendList(b, p.rows, func(w collection.Row, b []byte) []byte {
+		return wire.AppendBytes(wire.AppendBytes(b, w.Key), w.Value)
+	}), p.more)
+}
+
+func readPage(r *wire.Reader) page {
+	p := page{wire.ReadList(r, func(r *wire.Reader) collection.Row { return collection.Row{Key: r.Bytes(), Value: r.Bytes()} }), r.Bool()}
+	if p.more && len(p.rows) == 0 || slices.ContainsFunc(p.rows, func(w collection.Row) bool { return len(w.Key) == 0 }) {
+		r.Fail(errMismatch)
+	}
+	return p
+}
+
+func pageOf(rows collection.Rows, from []byte, reverse bool, limit int) (p page) {
+	if rows == nil {
+		return p
+	}
+	next, size := rows.From(from, reverse), 0
+	for w := next(); w.Key != nil; w = next() {
+		if p.more = len(p.rows) >= max(limit, 2) || size >= pageBytes && len(p.rows) > 1; p.more {
+			break
+		}
+		p.rows, size = append(p.rows, w), size+len(w.Key)+len(w.Value)
+	}
+	return p
+}
+
+// lease is the steward's side of one.
+type lease struct {
+	term  *term
+	steps chan func() (open bool)
+	ended chan struct{}
+}
+
+// leases is the leases that a node has granted.
+type leases struct {
+	owners sync.WaitGroup
+	mu     sync.Mutex
+	byID   map[uint64]*lease
+	closed bool
+}
+
+func (ls *leases) grant(id uint64, t *term) *Error {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	switch {
+	case ls.closed:
+		return errStopping
+	case len(ls.byID) >= maxLeases || ls.byID[id] != nil:
+		return errBusy
+	case ls.byID == nil:
+		ls.byID = map[uint64]*lease{}
+	}
+	l := &lease{t, make(chan func() bool), make(chan struct{})}
+	ls.byID[id] = l
+	ls.owners.Go(func() {
+		l.serve()
+		ls.mu.Lock()
+		defer ls.mu.Unlock()
+		delete(ls.byID, id)
+	})
+	return nil
+}
+
+func (ls *leases) find(id uint64) *lease {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return ls.byID[id]
+}
+
+// close lets the commands that hold leases finish.
+func (ls *leases) close() {
+	ls.mu.Lock()
+	ls.closed = true
+	ls.mu.Unlock()
+	ls.owners.Wait()
+}
+
+// serve runs the steps one at a time, until the holder closes the lease or falls silent.
+func (l *lease) serve() {
+	defer close(l.ended)
+	defer l.term.unlock()
+	for open := true; open; {
+		select {
+		case step := <-l.steps:
+			open = step()
+		case <-time.After(leaseTime):
+			open = false
+		}
+	}
+}
+
+func (c *Coordinator) handleLease(_ context.Context, m peer.Message) ([]byte, error) {
+	in := wire.NewReader(m.Payload)
+	action, id, deadline := in.Byte(), in.Uint64(), workDeadline(m)
+	var payload []byte
+	var failure *Error
+	if action == leaseOpen {
+		payload, failure = c.openLease(id, in, deadline)
+	} else {
+		payload, failure = c.leases.find(id).do(action, in, deadline)
+	}
+	return append(appendError(nil, failure), payload...), in.Err()
+}
+
+func (c *Coordinator) openLease(id uint64, in *wire.Reader, deadline time.Time) ([]byte, *Error) {
+	r := &Request{Level: readLevel(in), keys: wire.ReadList(in, record.ReadKey)}
+	view, err := c.view()
+	if err != nil {
+		return nil, err
+	}
+	if in.Close() != nil || len(r.keys) == 0 {
+		in.Fail(errors.New("the lease names no key"))
+		return nil, nil
+	}
+	group := view.Ring.Group(r.keys[0].Slot())
+	for _, key := range r.keys {
+		if view.Ring.Group(key.Slot()) != group || !slices.Contains(owners(view, key.Slot(), r.Level), view.Self.ID) {
+			return nil, errNotOwner
+		}
+	}
+	t, err := c.steward(r.Level).begin(c.newRound(view, group, r.Level, deadline), []*Request{r})
+	if err != nil {
+		return nil, err
+	}
+	payload, err := t.show()
+	if err == nil {
+		err = c.leases.grant(id, t)
+	}
+	if err != nil {
+		t.unlock()
+	}
+	return payload, err
+}
+
+// show stores what the round has inherited, so that the local copy is all there is to
+// know, and returns that copy.
+func (t *term) show() (payload []byte, _ *Error) {
+	if err := t.batch.withElements(t.c.cfg.Store, func() {}); err != nil {
+		return nil, declined(err)
+	}
+	writer := t.s.writer.Load()
+	if t.commit(t.inherited()) != nil || t.s.writer.Load() != writer {
+		return nil, t.noQuorum()
+	}
+	above := t.stamp.Time
+	for _, floor := range t.floors {
+		above = max(above, floor)
+	}
+	payload = wire.AppendUint64(nil, above)
+	damaged := false
+	_, err := t.c.cfg.Store.Read(func(r *storage.Reader) {
+		for _, it := range t.batch.uses {
+			found := r.Get(it.key)
+			damaged = damaged || found.Damaged
+			if payload = wire.AppendBool(found.Record.Append(payload), found.Elements != nil); found.Elements != nil {
+				payload = pageOf(found.Collection().Rows(), nil, false, firstRows).append(found.Elements.Append(payload))
+			}
+		}
+	})
+	if err != nil {
+		return nil, declined(err)
+	} else if damaged {
+		return nil, errDamaged
+	}
+	return payload, nil
+}
+
+// do runs a step of a lease, which may be nil.
+func (l *lease) do(action byte, in *wire.Reader, deadline time.Time) (payload []byte, failure *Error) {
+	if l == nil {
+		return nil, errLeaseLost
+	}
+	done := make(chan struct{})
+	step := func() bool {
+		defer close(done)
+		switch l.term.deadline = deadline; action {
+		case leaseRows:
+			payload, failure = l.rows(in)
+		case leaseStore:
+			failure = l.store(in)
+		}
+		return action != leaseClose && failure == nil
+	}
+	select {
+	case l.steps <- step:
+		<-done
+		return payload, failure
+	case <-l.ended:
+	case <-time.After(time.Until(deadline)):
+	}
+	return nil, errLeaseLost
+}
+
+func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
+	key, from, reverse, limit := record.ReadKey(in), in.Bytes(), in.Bool(), min(in.Uvarint(), pageRows)
+	_, err := l.term.c.cfg.Store.Read(func(r *storage.Reader) {
+		found := r.Get(key)
+		payload = pageOf(found.Collection().Rows(), from, reverse, int(limit)).append(nil)
+	})
+	if err != nil {
+		return nil, declined(err)
+	}
+	return payload, nil
+}
+
+func (l *lease) store(in *wire.Reader) *Error {
+	deltas := record.ReadDeltas(nil, in)
+	if slices.ContainsFunc(deltas, func(d record.Delta) bool { return d.Flush != 0 || l.term.batch.find(d.Key) == nil }) {
+		in.Fail(errors.New("the delta is not for a key of the lease"))
+	}
+	if in.Err() != nil {
+		return errLeaseLost
+	}
+	if l.term.c.cfg.Store.Full() && slices.ContainsFunc(deltas, record.Delta.Grows) {
+		return errFull
+	}
+	return l.term.commit(deltas)
+}
