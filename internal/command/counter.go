@@ -9,6 +9,8 @@ import (
 	"dynonode/internal/resp"
 )
 
+const errCounterNotFloat = "ERR value is not a valid float"
+
 // digits has room for any int64 in decimal.
 type digits [20]byte
 
@@ -27,13 +29,18 @@ func appendCounter(b []byte, r *record.Record) []byte {
 	if n, ok := narrowSum(r); ok {
 		return strconv.AppendInt(b, n, 10)
 	}
+	return append(b, formatDecimal(decimalValue(r))...)
+}
+
+// decimalValue is that sum in full, which can have more digits than a long double.
+func decimalValue(r *record.Record) *big.Int {
 	sum := baseDecimal(r.Head.Value)
 	for i := range r.Totals {
 		if r.Totals[i].Base == r.Base() {
 			sum.Add(sum, parseDecimal(r.Totals[i].Sum))
 		}
 	}
-	return append(b, formatDecimal(sum)...)
+	return sum
 }
 
 // narrowSum is the sum if every term and every step fits an int64.
@@ -60,27 +67,103 @@ func addText(text []byte, n int64) (int64, bool) {
 
 var zero = []byte("0")
 
-// number returns the key's value as text to count from: "0" if it is absent.
-func (e *Entry) number(scratch *digits) []byte {
-	if !e.exists() {
-		return zero
+// valueOfCells returns the value of a key's or a field's cells. A counter is printed
+// into scratch.
+func valueOfCells(cells *record.Record, scratch *digits) []byte {
+	if !isCounter(cells) {
+		return cells.Head.Value
 	}
-	return e.value(scratch)
+	return appendCounter(scratch[:0], cells)
 }
 
-// ownTotal returns the next version of the caller's total, with the old sum.
-func (c *Call) ownTotal(e *Entry) record.Total {
-	if !e.exists() && (!e.Record.Expiry.Stamp.IsZero() || len(e.Record.Totals) > 0) {
-		e.bury() // a new counter has no head of its own to kill these leftovers
-	}
-	base := e.Record.Base()
-	for _, total := range e.Record.Totals {
+// appendValueOf appends the value of a key's or a field's cells, counter or not.
+func appendValueOf(b []byte, cells *record.Record) []byte {
+	return append(b, valueOfCells(cells, new(digits))...)
+}
+
+// ownTotal returns the next version of the caller's total in cells, with the old sum.
+func (c *Call) ownTotal(cells *record.Record) record.Total {
+	base := cells.Base()
+	for _, total := range cells.Totals {
 		if total.Writer == c.Writer && total.Base == base {
 			total.Stamp = c.Stamp
 			return total
 		}
 	}
 	return record.Total{Writer: c.Writer, Base: base, Birth: c.Stamp, Stamp: c.Stamp, Sum: zero}
+}
+
+// integerStep returns the change that adds by to cells.
+func (c *Call) integerStep(cells *record.Record, by int64) record.Record {
+	change := &struct { // one allocation for both
+		totals [1]record.Total
+		sum    digits
+	}{totals: [1]record.Total{c.ownTotal(cells)}}
+	total := &change.totals[0]
+	if sum, ok := addText(total.Sum, by); ok {
+		total.Sum = strconv.AppendInt(change.sum[:0], sum, 10)
+	} else {
+		total.Sum = addDecimal(total.Sum, new(big.Int).Mul(big.NewInt(by), decimalOne))
+	}
+	return record.Record{Totals: change.totals[:]}
+}
+
+// decimalStep returns the change that takes cells exactly to result, which has been
+// rounded as Redis does. So one writer agrees with Redis in every digit, and the steps
+// of several add up alike in any order.
+func (c *Call) decimalStep(cells *record.Record, result *big.Int) record.Record {
+	from := decimalValue(cells)
+	total := c.ownTotal(cells)
+	total.Sum = addDecimal(total.Sum, from.Sub(result, from))
+	return record.Record{Totals: []record.Total{total}}
+}
+
+// integerSum returns old + by, or answers why it cannot.
+func (c *Call) integerSum(old []byte, by int64, notInteger string) (int64, bool) {
+	sum, ok := addText(old, by)
+	if ok {
+		return sum, true
+	}
+	if _, ok := resp.ParseInt(old); ok {
+		c.fail("ERR increment or decrement would overflow")
+	} else {
+		c.fail(notInteger)
+	}
+	return 0, false
+}
+
+// floatSum returns old + by as Redis rounds it, or answers why it cannot.
+func (c *Call) floatSum(old []byte, by *big.Float, notFloat string) (*big.Int, bool) {
+	from, ok := parseLongDouble(old)
+	if !ok {
+		c.fail(notFloat)
+		return nil, false
+	}
+	sum, finite := addLongDoubles(from, by)
+	if !finite {
+		c.fail("ERR increment would produce NaN or Infinity")
+		return nil, false
+	}
+	return roundToDecimal(sum), true
+}
+
+// number returns the key's value as text to count from, which is "0" if it is absent,
+// or answers that it is no string.
+func (c *Call) number(e *Entry, scratch *digits) ([]byte, bool) {
+	if !e.exists() {
+		return zero, true
+	}
+	return e.value(scratch), c.holdsString(e)
+}
+
+// counterCells readies a key for a total, and returns its cells.
+func (c *Call) counterCells(e *Entry) *record.Record {
+	r := &e.Record
+	if !e.exists() && (!r.Expiry.Stamp.IsZero() || !r.Shape.Stamp.IsZero() || len(r.Totals) > 0) {
+		e.bury() // a new counter has no head of its own to kill these leftovers
+	}
+	c.flatten(e, record.String)
+	return r
 }
 
 func incr(c *Call) { c.increment(1) }
@@ -104,60 +187,26 @@ func decrBy(c *Call) {
 
 func (c *Call) increment(by int64) {
 	e := c.Entries[0]
-	old := e.number(new(digits))
-	result, ok := addText(old, by)
+	old, ok := c.number(e, new(digits))
 	if !ok {
-		if _, ok := c.integer(old); ok {
-			c.fail("ERR increment or decrement would overflow")
-		}
 		return
 	}
-	change := &struct { // one allocation for both
-		totals [1]record.Total
-		sum    digits
-	}{totals: [1]record.Total{c.ownTotal(e)}}
-	total := &change.totals[0]
-	if sum, ok := addText(total.Sum, by); ok {
-		total.Sum = strconv.AppendInt(change.sum[:0], sum, 10)
-	} else {
-		total.Sum = addDecimal(total.Sum, new(big.Int).Mul(big.NewInt(by), decimalOne))
+	if sum, ok := c.integerSum(old, by, NotInteger); ok {
+		e.apply(c.integerStep(c.counterCells(e), by))
+		c.replyInt(sum)
 	}
-	e.apply(record.Record{Totals: change.totals[:]})
-	c.replyInt(result)
 }
 
-// incrByFloat rounds as Redis does, and then stores the exact step from the old
-// value to the new. So one writer agrees with Redis in every digit, and the
-// steps of several add up alike in any order.
 func incrByFloat(c *Call) {
 	e := c.Entries[0]
-	text := e.number(new(digits))
-	old, oldOK := parseLongDouble(text)
-	by, byOK := parseLongDouble(c.Args[2])
-	if !oldOK || !byOK {
-		c.fail("ERR value is not a valid float")
+	old, ok := c.number(e, new(digits))
+	if !ok {
 		return
 	}
-	sum, finite := addLongDoubles(old, by)
-	if !finite {
-		c.fail("ERR increment would produce NaN or Infinity")
-		return
+	if by, ok := parseLongDouble(c.Args[2]); !ok {
+		c.fail(errCounterNotFloat)
+	} else if sum, ok := c.floatSum(old, by, errCounterNotFloat); ok {
+		e.apply(c.decimalStep(c.counterCells(e), sum))
+		c.replyBulk(formatDecimal(sum))
 	}
-	from := roundToDecimal(old)
-	if isCounter(&e.Record) {
-		from = parseDecimal(text) // a sum of totals can have more digits than a long double
-	}
-	result := roundToDecimal(sum)
-	total := c.ownTotal(e)
-	total.Sum = addDecimal(total.Sum, from.Sub(result, from))
-	e.apply(record.Record{Totals: []record.Total{total}})
-	c.replyBulk(formatDecimal(result))
-}
-
-// appendValueOf appends the value of a key's or a field's cells, counter or not.
-func appendValueOf(b []byte, cells *record.Record) []byte {
-	if isCounter(cells) {
-		return appendCounter(b, cells)
-	}
-	return append(b, cells.Head.Value...)
 }

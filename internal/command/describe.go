@@ -45,22 +45,31 @@ func (s *Spec) Arguments() []Argument {
 	return arguments
 }
 
-func (s *Spec) writes() bool { return s.Kind == Put || s.Kind == Update || s.Has(Writes) }
-func (s *Spec) reads() bool  { return s.Kind != Connection && !s.writes() }
+// MayWrite reports whether the command writes with any options.
+func (s *Spec) MayWrite() bool { return s.Kind == Put || s.Kind == Update || s.Has(Writes|Grows) }
+
+func (s *Spec) reads() bool { return s.Kind != Connection && !s.MayWrite() }
+
+// MovableKeys reports whether it takes more than Keys to find the names of the keys.
+func (s *Spec) MovableKeys() bool { return s.findKeys != nil && !s.Has(CrossDB) || s.indirect != nil }
 
 // RedisFlags returns the command's flags as COMMAND names them.
 func (s *Spec) RedisFlags() []string {
 	return namesIf([]named{
-		{"write", s.writes()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
-		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)},
+		{"write", s.MayWrite()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
+		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)}, {"movablekeys", s.MovableKeys()},
 	})
 }
 
 // Categories returns the command's ACL categories as COMMAND names them.
 func (s *Spec) Categories() []string {
+	sorts := s.Name == "sort" || s.Name == "sort_ro"
 	return namesIf([]named{
-		{"@keyspace", s.Group == "generic" || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.writes()},
-		{"@string", s.Group == "string"}, {"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)},
+		{"@keyspace", s.Group == "generic" && !sorts || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.MayWrite()},
+		{"@string", s.Group == "string"}, {"@bitmap", s.Group == "bitmap"}, {"@hyperloglog", s.Group == "hyperloglog"},
+		{"@hash", s.Group == "hash"}, {"@list", s.Group == "list" || sorts}, {"@set", s.Group == "set" || sorts},
+		{"@sortedset", s.Group == "sorted-set" || sorts}, {"@geo", s.Group == "geo"},
+		{"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)},
 		{"@connection", s.Group == "connection" && len(s.Subcommands) == 0},
 	})
 }

@@ -39,15 +39,6 @@ func (e *Entry) expiresAt() int64 {
 	return e.Record.Expiry.At
 }
 
-// value returns the key's string, which is empty if the key is absent. A
-// counter is printed into scratch.
-func (e *Entry) value(scratch *digits) []byte {
-	if !isCounter(&e.Record) {
-		return e.Record.Head.Value
-	}
-	return appendCounter(scratch[:0], &e.Record)
-}
-
 // overwrite replaces the key with value, until at if that is not 0.
 func (c *Call) overwrite(e *Entry, value []byte, at int64) {
 	change := record.Record{Head: record.Head{Stamp: c.Stamp, Value: value}}

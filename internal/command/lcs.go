@@ -19,6 +19,10 @@ type lcsOptions struct {
 type match struct{ a, b, length int }
 
 func lcs(c *Call) {
+	if slices.ContainsFunc(c.Entries, func(e *Entry) bool { return e.exists() && !e.isString() }) {
+		c.fail("ERR The specified keys must contain string values")
+		return
+	}
 	o, ok := c.lcsOptions()
 	if !ok {
 		return

@@ -18,7 +18,12 @@ import (
 // every earlier step, and its right step after. A push is therefore one step, and need
 // not even read the list. No position is made twice, and pushes made apart merge in the
 // order of their stamps.
-const listStepBytes = 21
+const (
+	listStepBytes = 21
+	// listMaxPosition stays well below the length at which a collection cuts a name
+	// short, and so loses its order.
+	listMaxPosition = 4 << 10
+)
 
 // listEnd is an end of a list, and so a direction.
 type listEnd bool

@@ -1,3 +1,46 @@
 package command
 
-var listCommands = []*Spec{}
+import "dynonode/internal/record"
+
+var listCommands = []*Spec{
+	{Name: "lpush", Arity: -3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: listLeft.push,
+		Syntax: "key element [element ...]", Summary: "Add items at the head of a list.",
+		Note: "Items pushed apart all survive, in the order of their times. Those of one command stay together."},
+	{Name: "rpush", Arity: -3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: listRight.push,
+		Syntax: "key element [element ...]", Summary: "Add items at the tail of a list.", Note: "As LPUSH."},
+	{Name: "lpushx", Arity: -3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: listLeft.pushIfExists,
+		Syntax: "key element [element ...]", Summary: "Add items at the head of a list that exists.", Note: "As LPUSH."},
+	{Name: "rpushx", Arity: -3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: listRight.pushIfExists,
+		Syntax: "key element [element ...]", Summary: "Add items at the tail of a list that exists.", Note: "As LPUSH."},
+	{Name: "lpop", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: lpop,
+		Syntax: "key [count]", Summary: "Remove and return the first items.", Note: "Two made apart can return the same item."},
+	{Name: "rpop", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: rpop,
+		Syntax: "key [count]", Summary: "Remove and return the last items.", Note: "As LPOP."},
+	{Name: "lmpop", Arity: -4, Kind: Update, Flags: Bulky, run: lmpop, findKeys: keysAfterCount,
+		Syntax: "numkeys key [key ...] LEFT|RIGHT [COUNT count]", Summary: "Pop from the first of several lists that exists.", Note: "As LPOP."},
+	{Name: "lmove", Arity: 5, Keys: twoKeys, Kind: Update, Flags: Grows | Bulky, run: lmove,
+		Syntax: "source destination LEFT|RIGHT LEFT|RIGHT", Summary: "Pop an item from one list and push it to another, or the same.",
+		Note: "Two made apart can move the same item, which then arrives twice."},
+	{Name: "rpoplpush", Arity: 3, Keys: twoKeys, Kind: Update, Flags: Grows | Bulky, run: rpopLPush,
+		Syntax: "source destination", Summary: "The old form of LMOVE with RIGHT LEFT."},
+	{Name: "llen", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: lengthOfType(record.List),
+		Syntax: "key", Summary: "Count the items of a list."},
+	{Name: "lrange", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky, run: lrange,
+		Syntax: "key start stop", Summary: "Return a range of items."},
+	{Name: "lindex", Arity: 3, Keys: oneKey, Kind: Read, Flags: Bulky, run: lindex,
+		Syntax: "key index", Summary: "Return the item at an index."},
+	{Name: "lpos", Arity: -3, Keys: oneKey, Kind: Read, Flags: Bulky, run: lpos,
+		Syntax: "key element [RANK rank] [COUNT count] [MAXLEN length]", Summary: "Find the indexes of a value.",
+		Note: "A RANK of -2^63 finds nothing. In Redis 7.0 it overflows and finds the last match."},
+	{Name: "lset", Arity: 4, Keys: oneKey, Kind: Update, Flags: Grows, run: lset,
+		Syntax: "key index element", Summary: "Replace the item at an index.",
+		Note: "Of this and a removal of the same item made apart, the later wins."},
+	{Name: "linsert", Arity: 5, Keys: oneKey, Kind: Update, Flags: Grows, run: linsert,
+		Syntax: "key BEFORE|AFTER pivot element", Summary: "Add an item beside another.",
+		Note: "Items inserted apart all survive. After about 200 insertions, each between the latest two, " +
+			"the items up to the nearer end are pushed anew, which can undo a removal or repeat an item if the list also changed elsewhere."},
+	{Name: "lrem", Arity: 4, Keys: oneKey, Kind: Update, run: lrem,
+		Syntax: "key count element", Summary: "Remove items that have a value.", Note: "Spares items that were added apart."},
+	{Name: "ltrim", Arity: 4, Keys: oneKey, Kind: Update, run: ltrim,
+		Syntax: "key start stop", Summary: "Keep only a range of items.", Note: "Spares items that were added apart, so the merged list can be longer."},
+}

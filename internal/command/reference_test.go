@@ -36,7 +36,8 @@ take effect in another order.
 `
 
 var groupTitles = map[string]string{
-	"string": "Strings and counters", "generic": "Keys", "server": "Server", "connection": "Connection",
+	"string": "Strings and counters", "bitmap": "Bitmaps", "hyperloglog": "HyperLogLog", "hash": "Hashes", "list": "Lists",
+	"set": "Sets", "sorted-set": "Sorted sets", "geo": "Geo", "generic": "Keys", "server": "Server", "connection": "Connection",
 	"transactions": "Transactions", "cluster": "Cluster",
 }
 

@@ -17,13 +17,21 @@ func (c *Call) replyBulk(b []byte)   { c.Reply = resp.AppendBulk(c.Reply, b) }
 func (c *Call) replyString(s string) { c.Reply = resp.AppendString(c.Reply, s) }
 func (c *Call) replyArray(n int)     { c.Reply = resp.AppendArray(c.Reply, n) }
 
-// replyValue answers with the key's value, or null.
+// replyValue answers with the key's string, or null if it has none.
 func (c *Call) replyValue(e *Entry) {
-	if !e.exists() {
+	if !e.isString() {
 		c.replyNull()
 		return
 	}
 	c.replyBulk(e.value(new(digits)))
+}
+
+// startAndEnd parses the first two of args, or answers that it cannot.
+func (c *Call) startAndEnd(args [][]byte) (start, end int64, ok bool) {
+	if start, ok = c.integer(args[0]); ok {
+		end, ok = c.integer(args[1])
+	}
+	return start, end, ok
 }
 
 // integer parses arg, or answers that it cannot.

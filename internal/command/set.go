@@ -69,6 +69,9 @@ func (c *Call) set(value []byte, o options) {
 		return
 	}
 	e := c.Entries[0]
+	if o.get && !c.holdsString(e) {
+		return
+	}
 	refused := o.nx && e.exists() || o.xx && !e.exists()
 	switch {
 	case o.get:

@@ -52,6 +52,9 @@ const (
 	NoAuth
 	// Bulky marks a command whose reply can hold a stored value.
 	Bulky
+	// CrossDB marks a command with a key in another database. Keys still says where
+	// the names are.
+	CrossDB
 )
 
 // KeyRange says which arguments are keys. A Last of -1 means "to the end".
@@ -158,7 +161,7 @@ func (s *Spec) Indirect(args [][]byte) bool { return s.indirect != nil && s.indi
 // KeyNames yields the keys that args names.
 func (s *Spec) KeyNames(args [][]byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if s.findKeys == nil {
+		if s.findKeys == nil || s.Has(CrossDB) {
 			for i := 0; i < s.KeyCount(args) && yield(s.Key(args, i)); i++ {
 			}
 			return

@@ -1,7 +1,5 @@
 package command
 
-import "dynonode/internal/record"
-
 // Split says how a command with several keys is served: as one request, its
 // part, for each key. The keys may then lie on any nodes.
 type Split struct {
@@ -14,14 +12,12 @@ type Split struct {
 type Combine uint8
 
 const (
-	// List puts the replies in an array.
+	// List joins the replies, which are arrays of one element.
 	List Combine = iota + 1
 	// Sum adds the replies up.
 	Sum
 	// AllOK answers OK.
 	AllOK
-	// Compute takes the replies as the keys' values for RunOnValues.
-	Compute
 )
 
 // Part returns the command that a split command sends for each key.
@@ -30,15 +26,4 @@ func (s *Spec) Part() *Spec { return byName[s.Split.Part] }
 // PartArgs returns the arguments, after the name, of the i'th part of args.
 func (s *Spec) PartArgs(args [][]byte, i int) [][]byte {
 	return args[s.Keys.First+i*s.Keys.Step:][:s.Keys.Step]
-}
-
-// RunOnValues appends the reply of a read whose keys hold the given strings.
-func (s *Spec) RunOnValues(reply []byte, args, values [][]byte, resp3 bool) []byte {
-	c := Call{Args: args, RESP3: resp3, Reply: reply}
-	for _, value := range values {
-		head := record.Head{Stamp: record.Stamp{Time: 1}, Value: value}
-		c.Entries = append(c.Entries, &Entry{Record: record.Record{Head: head}})
-	}
-	s.Run(&c)
-	return c.Reply
 }

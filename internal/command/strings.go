@@ -1,13 +1,21 @@
 package command
 
-import "slices"
+import (
+	"slices"
+
+	"dynonode/internal/record"
+)
 
 // MaxStringBytes is the longest that a string can grow, as in Redis.
 const MaxStringBytes = 512 << 20
 
 const tooLong = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
 
-func get(c *Call) { c.replyValue(c.Entries[0]) }
+func get(c *Call) {
+	if e := c.Entries[0]; c.holdsString(e) {
+		c.replyValue(e)
+	}
+}
 
 func mget(c *Call) {
 	c.replyArray(len(c.Entries))
@@ -18,6 +26,9 @@ func mget(c *Call) {
 
 func getDel(c *Call) {
 	e := c.Entries[0]
+	if !c.holdsString(e) {
+		return
+	}
 	c.replyValue(e)
 	if e.exists() {
 		c.delete(e)
@@ -35,6 +46,9 @@ func getEx(c *Call) {
 		c.replyNull()
 		return
 	}
+	if !c.holdsString(e) {
+		return
+	}
 	at, ok := c.optionalDeadline(o)
 	if !ok {
 		return
@@ -48,25 +62,37 @@ func getEx(c *Call) {
 	}
 }
 
-func strlen(c *Call) { c.replyInt(int64(len(c.Entries[0].value(new(digits))))) }
-
-func getRange(c *Call) {
-	start, ok := c.integer(c.Args[2])
-	if !ok {
-		return
-	}
-	if end, ok := c.integer(c.Args[3]); ok {
-		c.replyBulk(substring(c.Entries[0].value(new(digits)), start, end))
+func strlen(c *Call) {
+	if e := c.Entries[0]; c.holdsString(e) {
+		c.replyInt(e.stringLength())
 	}
 }
 
-// substring includes both ends. A negative one counts from the back, and stops
-// at the first byte.
-func substring(value []byte, start, end int64) []byte {
-	if end < start && start < 0 {
-		return nil
+// stringLength is the length of the key's value, without building that.
+func (e *Entry) stringLength() int64 {
+	switch e.Type() {
+	case record.Bitmap:
+		return bitmapOf(e).length
+	case record.HyperLogLog:
+		return hllDenseBytes
 	}
-	length := int64(len(value))
+	return int64(len(e.value(new(digits))))
+}
+
+func getRange(c *Call) {
+	switch start, end, ok := c.startAndEnd(c.Args[2:]); {
+	case !ok || !c.holdsString(c.Entries[0]):
+	case end < start && start < 0:
+		c.replyBulk(nil)
+	default:
+		b := bitmapOf(c.Entries[0])
+		c.replyBulk(b.bytes(stringSpan(b.length, start, end)))
+	}
+}
+
+// stringSpan turns two ends that are both included into [from, to). A negative one
+// counts from the back, and stops at the front.
+func stringSpan(length, start, end int64) (from, to int64) {
 	if start < 0 {
 		start = max(start+length, 0)
 	}
@@ -74,13 +100,16 @@ func substring(value []byte, start, end int64) []byte {
 		end = max(end+length, 0)
 	}
 	if end = min(end, length-1); start > end {
-		return nil
+		return 0, 0
 	}
-	return value[start : end+1]
+	return start, end + 1
 }
 
 func appendValue(c *Call) {
 	e := c.Entries[0]
+	if !c.holdsString(e) {
+		return
+	}
 	old, more := e.value(new(digits)), c.Args[2]
 	if len(old)+len(more) > MaxStringBytes {
 		c.fail(tooLong)
@@ -99,15 +128,16 @@ func setRange(c *Call) {
 		return
 	}
 	e := c.Entries[0]
-	old, patch := e.value(new(digits)), c.Args[3]
-	switch {
+	switch patch := c.Args[3]; {
 	case offset < 0:
 		c.fail("ERR offset is out of range")
+	case !c.holdsString(e):
 	case len(patch) == 0:
-		c.replyInt(int64(len(old)))
+		c.replyInt(e.stringLength())
 	case offset > int64(MaxStringBytes-len(patch)):
 		c.fail(tooLong)
 	default:
+		old := e.value(new(digits))
 		value := make([]byte, max(len(old), int(offset)+len(patch)))
 		copy(value, old)
 		copy(value[offset:], patch)

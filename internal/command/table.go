@@ -10,10 +10,12 @@ var (
 const (
 	expireOptions = " [NX|XX|GT|LT]"
 	expiryOptions = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
+	sortSyntax    = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]"
 
 	counterNote = "Increments made apart all count, so their sum can pass 64 bits. GET then shows the wide number."
 	rewriteNote = "Replicates the whole value. Of two made apart, the later wins."
 	deleteNote  = "Leaves a tombstone even if the key is absent."
+	copyNote    = "Copies the whole value and deletes the old key, so its time grows with the size. A write made apart does not follow it."
 	flushNote   = "Covers the whole cluster, one slot at a time. ASYNC and SYNC are the same."
 )
 
@@ -39,14 +41,13 @@ var table = []struct {
 			Syntax: "key", Summary: "Return a value and delete its key."},
 		{Name: "getex", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: getEx,
 			Syntax: "key [" + expiryOptions + "|PERSIST]", Summary: "Return a value and change its expiry."},
-		{Name: "mget", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast | Bulky, run: mget, Split: Split{"get", List},
+		{Name: "mget", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast | Bulky, run: mget, Split: Split{"mget", List},
 			Syntax: "key [key ...]", Summary: "Return the values of several keys.",
 			Note: "A reply of many megabytes is sent as it is read. A failure after that is an error in place of each missing element."},
 		{Name: "mset", Arity: -3, Keys: keyValues, Kind: Put, Flags: Grows, run: mset, Split: Split{"set", AllOK},
 			Syntax: "key value [key value ...]", Summary: "Store several values."},
 		{Name: "msetnx", Arity: -3, Keys: keyValues, Kind: Update, Flags: Grows, run: msetNX,
-			Syntax: "key value [key value ...]", Summary: "Store several values if all the keys are absent.",
-			Note: "One request: it is an error unless the keys have the same replicas. A common `{hash tag}` ensures that."},
+			Syntax: "key value [key value ...]", Summary: "Store several values if all the keys are absent."},
 		{Name: "append", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: appendValue,
 			Syntax: "key value", Summary: "Add bytes to the end of a value.", Note: rewriteNote},
 		{Name: "setrange", Arity: 4, Keys: oneKey, Kind: Update, Flags: Grows, run: setRange,
@@ -57,7 +58,7 @@ var table = []struct {
 			Syntax: "key start end", Summary: "The old name of GETRANGE."},
 		{Name: "strlen", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: strlen,
 			Syntax: "key", Summary: "Return a value's length."},
-		{Name: "lcs", Arity: -3, Keys: twoKeys, Kind: Read, Flags: Bulky, run: lcs, Split: Split{"get", Compute},
+		{Name: "lcs", Arity: -3, Keys: twoKeys, Kind: Read, Flags: Bulky, run: lcs,
 			Syntax: "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]", Summary: "Find the longest common subsequence of two values."},
 		{Name: "incr", Arity: 2, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incr,
 			Syntax: "key", Summary: "Add one to a counter.", Note: counterNote},
@@ -89,6 +90,20 @@ var table = []struct {
 			Syntax: "key [key ...]", Summary: "Count the keys that exist.", Note: "No access time is kept."},
 		{Name: "type", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: keyType,
 			Syntax: "key", Summary: "Return a key's type."},
+		{Name: "rename", Arity: 3, Keys: twoKeys, Kind: Update, Flags: Grows, run: rename,
+			Syntax: "key newkey", Summary: "Give a key another name.", Note: copyNote},
+		{Name: "renamenx", Arity: 3, Keys: twoKeys, Kind: Update, Flags: Grows | Fast, run: renameNX,
+			Syntax: "key newkey", Summary: "Give a key a name that is free.", Note: "As RENAME."},
+		{Name: "move", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast | CrossDB, run: moveToDB, findKeys: keysOfMove,
+			Syntax: "key db", Summary: "Move a key to another database.", Note: "As RENAME."},
+		{Name: "copy", Arity: -3, Keys: twoKeys, Kind: Update, Flags: Grows | CrossDB, run: copyTo, findKeys: keysOfCopy,
+			Syntax: "source destination [DB db] [REPLACE]", Summary: "Copy a key."},
+		{Name: "sort", Arity: -2, Keys: oneKey, Kind: Read, Flags: Grows | Bulky, run: sortKey,
+			kindOf: kindOfSort, findKeys: keysOfSort, indirect: sortIsIndirect,
+			Syntax: sortSyntax + " [STORE destination]", Summary: "Sort a list, a set or a sorted set.",
+			Note: "An update with STORE. ALPHA compares bytes, whatever the locale."},
+		{Name: "sort_ro", Arity: -2, Keys: oneKey, Kind: Read, Flags: Bulky, run: sortKey, indirect: sortIsIndirect,
+			Syntax: sortSyntax, Summary: "SORT without STORE.", Note: "ALPHA compares bytes."},
 		{Name: "expire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inSeconds),
 			Syntax: "key seconds" + expireOptions, Summary: "End a key after some seconds."},
 		{Name: "pexpire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inMillis),

@@ -93,6 +93,13 @@ func (c *conn) add(spec *command.Spec, name []byte, args [][]byte) *pending {
 	for key := range spec.KeyNames(p.Args) {
 		p.Level = max(p.Level, c.keyLevel(key, kind != command.Read))
 	}
+	switch {
+	case p.Level != 0:
+	case kind == command.Read: // a malformed line may name no key
+		p.Level = c.readLevel()
+	default:
+		p.Level = c.writeLevel()
+	}
 	if spec.Has(command.Bulky) && kind != command.Put {
 		c.batch.bulky++
 	}
@@ -152,7 +159,7 @@ func (c *conn) execute(requests []*coordinator.Request) {
 	}
 	for _, request := range requests {
 		// A write has happened by now, and an error would deny it.
-		if len(request.Reply) > s.cfg.Limits.MaxOutputBytes && request.Spec.Kind == command.Read {
+		if len(request.Reply) > s.cfg.Limits.MaxOutputBytes && request.Spec.KindOf(request.Args) == command.Read {
 			request.Err = s.replyTooLong()
 		}
 	}

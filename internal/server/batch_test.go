@@ -59,7 +59,7 @@ func TestSplitCommandsThatFail(t *testing.T) {
 	withServer(t, Config{}, func(h *harness) {
 		c := h.dial()
 		c.warm()
-		c.ask("MGET a noquorum b; EXISTS noquorum a; LCS a noquorum; DEL noquorum noquorum", slices.Repeat([]string{"-NOQUORUM too few"}, 4)...)
+		c.ask("MGET a noquorum b; EXISTS noquorum a; DEL noquorum noquorum", slices.Repeat([]string{"-NOQUORUM too few"}, 3)...)
 		c.ask("MSET a 1 noquorum 2; DEL noquorum uncertain; DEL uncertain a", "-UNCERTAIN some keys", "-UNCERTAIN some keys", "-UNCERTAIN no answer")
 		c.ask("MGET"+strings.Repeat(" a", 100)+" noquorum; PING", "-NOQUORUM", "+PONG")
 
@@ -91,6 +91,7 @@ func TestLevels(t *testing.T) {
 		}{
 			{"EXISTS a; DEL a", []coordinator.Level{one, quorum}},
 			{"EXISTS lock:1 a; DEL lock:1 log", []coordinator.Level{safe, one, each, safe}},
+			{"SINTERCARD 0 a; MOVE lock:1 1; SORT a; SORT a STORE lock:1", []coordinator.Level{one, each, one, each}},
 			{"MSETNX a 1 lock:1 2", []coordinator.Level{each}},
 			{"DYNO.CONSISTENCY write dc_one; EXISTS lock:1; DEL lock:1", []coordinator.Level{safe, one}},
 			{"DYNO.CONSISTENCY READ DC_QUORUM WRITE nonsense; EXISTS a", []coordinator.Level{one}},

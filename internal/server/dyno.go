@@ -68,7 +68,7 @@ func (c *conn) runLocal(args [][]byte) {
 	}
 	c.local = true
 	switch {
-	case spec.Kind == command.Read:
+	case spec.KindOf(args) == command.Read:
 		c.enqueue(spec, args)
 		c.dispatch()
 	case spec.Name == "scan":

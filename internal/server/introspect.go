@@ -64,22 +64,39 @@ func (c *conn) replyStatusSet(members ...string) {
 	}
 }
 
+// describeKeys gives the range that is fixed, if any. Other keys are "unknown", which
+// tells a client to ask COMMAND GETKEYS.
 func (c *conn) describeKeys(spec *command.Spec) {
-	if !spec.HasKeys() {
-		c.replySet(0)
-		return
+	var searches []func(*command.Spec)
+	if spec.Keys.First > 0 {
+		searches = append(searches, c.describeKeyRange)
 	}
-	access, last := "RW", spec.Keys.Last
-	if spec.Kind == command.Read {
-		access = "RO"
+	if spec.MovableKeys() {
+		searches = append(searches, c.describeUnknownKeys)
 	}
+	access := "RO"
+	if spec.MayWrite() {
+		access = "RW"
+	}
+	c.replySet(len(searches))
+	for _, describe := range searches {
+		c.replyMap(3)
+		c.replyString("flags")
+		c.replyStatusSet(access)
+		describe(spec)
+	}
+}
+
+func (c *conn) describeUnknownKeys(*command.Spec) {
+	c.replyKeySearch("begin_search", "unknown", 0)
+	c.replyKeySearch("find_keys", "unknown", 0)
+}
+
+func (c *conn) describeKeyRange(spec *command.Spec) {
+	last := spec.Keys.Last
 	if last > 0 {
 		last -= spec.Keys.First
 	}
-	c.replySet(1)
-	c.replyMap(3)
-	c.replyString("flags")
-	c.replyStatusSet(access)
 	c.replyKeySearch("begin_search", "index", 1)
 	c.replyIntField("index", int64(spec.Keys.First))
 	c.replyKeySearch("find_keys", "range", 3)
@@ -177,10 +194,19 @@ func (c *conn) commandGetKeys(args [][]byte) {
 	case !spec.ArityOK(len(args)):
 		c.fail("ERR Invalid number of arguments specified for command")
 	default:
-		c.replyArray(spec.KeyCount(args))
-		for i := range spec.KeyCount(args) {
-			c.replyBulk(spec.Key(args, i))
-		}
+		c.replyKeyNames(spec, args)
+	}
+}
+
+func (c *conn) replyKeyNames(spec *command.Spec, args [][]byte) {
+	names := slices.Collect(spec.KeyNames(args))
+	if len(names) == 0 {
+		c.fail("ERR Invalid arguments specified for command")
+		return
+	}
+	c.replyArray(len(names))
+	for _, name := range names {
+		c.replyBulk(name)
 	}
 }
 

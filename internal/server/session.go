@@ -3,11 +3,9 @@ package server
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"math"
 	"strconv"
 
 	"dynonode/internal/command"
-	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
 
@@ -36,16 +34,13 @@ func (c *conn) time([][]byte) {
 }
 
 func (c *conn) selectDB(args [][]byte) {
-	switch db, ok := c.integer(args[1]); {
-	case !ok:
-	case db < math.MinInt32 || db > math.MaxInt32:
-		c.fail("ERR value is out of range, value must between -2147483648 and 2147483647")
-	case db < 0 || db >= record.Databases:
-		c.fail("ERR DB index is out of range")
-	default:
-		c.db = uint8(db)
-		c.replyOK()
+	db, problem := command.ParseDB(args[1])
+	if problem != "" {
+		c.fail(problem)
+		return
 	}
+	c.db = db
+	c.replyOK()
 }
 
 func (c *conn) quit([][]byte) {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"slices"
 
 	"dynonode/coordinator"
 	"dynonode/internal/command"
@@ -27,8 +26,6 @@ type split struct {
 	stored bool
 
 	sum int64
-	// args and values are for command.Compute.
-	args, values [][]byte
 	// held and listed are for command.List: the elements that are kept back, and
 	// how many are out or among those. Once begun, the header has gone out.
 	held   []byte
@@ -38,9 +35,6 @@ type split struct {
 
 func (c *conn) enqueueParts(spec *command.Spec, args [][]byte) {
 	whole := &split{spec: spec, resp3: c.resp3, parts: spec.KeyCount(args)}
-	if spec.Split.Combine == command.Compute {
-		whole.args = slices.Clone(args)
-	}
 	part := spec.Part()
 	name := []byte(part.Name)
 	for i := range whole.parts {
@@ -90,8 +84,6 @@ func (s *split) note(part *coordinator.Request) {
 		s.err = err
 	case s.spec.Split.Combine == command.Sum:
 		s.sum += resp.IntOf(part.Reply)
-	case s.spec.Split.Combine == command.Compute:
-		s.values = append(s.values, bytes.Clone(resp.BulkOf(part.Reply)))
 	}
 }
 
@@ -99,8 +91,9 @@ func (s *split) note(part *coordinator.Request) {
 func (c *conn) list(whole *split, parts []*pending) {
 	whole.listed += len(parts)
 	for _, p := range parts {
-		if !whole.begun && whole.listed < whole.parts && len(whole.held)+len(p.Reply) <= holdBytes {
-			whole.held = append(whole.held, p.Reply...)
+		element := bytes.TrimPrefix(p.Reply, []byte("*1\r\n"))
+		if !whole.begun && whole.listed < whole.parts && len(whole.held)+len(element) <= holdBytes {
+			whole.held = append(whole.held, element...)
 			continue
 		}
 		if !whole.begun {
@@ -108,7 +101,7 @@ func (c *conn) list(whole *split, parts []*pending) {
 			c.emit(whole.held)
 			whole.held, whole.begun = nil, true
 		}
-		c.emit(p.Reply)
+		c.emit(element)
 	}
 }
 
@@ -129,8 +122,5 @@ func (c *conn) finish(whole *split) {
 		c.out.buf = resp.AppendInt(c.out.buf, whole.sum)
 	case whole.spec.Split.Combine == command.AllOK:
 		c.out.buf = resp.AppendOK(c.out.buf)
-	case whole.spec.Split.Combine == command.Compute:
-		reply := whole.spec.RunOnValues(nil, whole.args, whole.values, whole.resp3)
-		c.deliver(&pending{Request: coordinator.Request{Reply: reply}})
 	}
 }

@@ -101,6 +101,14 @@ func checkIntrospection(p *pair) {
 	p.script(`
 		COMMAND GETKEYS MSET a 1 b 2
 		COMMAND GETKEYS LCS a b IDX
+		COMMAND GETKEYS SORT a STORE b BY c STORE d
+		COMMAND GETKEYS SORT_RO a GET b*
+		COMMAND GETKEYS MOVE a x
+		COMMAND GETKEYS COPY a b DB 1
+		COMMAND GETKEYS BITOP AND a b c
+		COMMAND GETKEYS ZUNIONSTORE a 2 b c WEIGHTS 1 2
+		COMMAND GETKEYS ZUNION 0 a
+		COMMAND GETKEYS LMPOP 2 a b LEFT
 		COMMAND GETKEYS GET a b
 		COMMAND GETKEYS ECHO a
 		COMMAND GETKEYS nonsense a
@@ -126,7 +134,8 @@ func checkIntrospection(p *pair) {
 }
 
 // describesAlike compares what clients route by. Our flags and categories are
-// a part of Redis's, and agree on what writes.
+// a part of Redis's, and agree on what writes and on whose keys move. More commands
+// are "denyoom" here, where moving data takes room.
 func describesAlike(want, got reply) bool {
 	const name, arity, flags, first, last, step, categories = 0, 1, 2, 3, 4, 5, 6
 	for _, i := range []int{name, arity, first, last, step} {
@@ -136,13 +145,17 @@ func describesAlike(want, got reply) bool {
 	}
 	for _, i := range []int{flags, categories} {
 		for _, member := range got.elements[i].texts() {
-			if !slices.Contains(want.elements[i].texts(), member) {
+			if !slices.Contains(want.elements[i].texts(), member) && member != "denyoom" {
 				return false
 			}
 		}
 	}
-	writes := func(r reply) bool { return slices.Contains(r.elements[flags].texts(), "write") }
-	return writes(want) == writes(got) && len(want.elements) == len(got.elements)
+	for _, flag := range []string{"write", "movablekeys"} {
+		if slices.Contains(want.elements[flags].texts(), flag) != slices.Contains(got.elements[flags].texts(), flag) {
+			return false
+		}
+	}
+	return len(want.elements) == len(got.elements)
 }
 
 // checkFraming sends raw bytes on connections that then end.

@@ -13,7 +13,7 @@ import (
 // a generator's choice, and any other for itself.
 var forms = strings.Split(`GET key,GET key,SET key value,SET key integer,SET key float,SET key value setoptions,
 SET key integer setoptions,SETNX key value,SETEX key seconds value,PSETEX key millis value,GETSET key value,
-GETDEL key,GETEX key getoptions,MGET keys,MSET pairs,MSETNX tagged,APPEND key value,STRLEN key,
+GETDEL key,GETEX key getoptions,MGET keys,MSET pairs,MSETNX pairs,APPEND key value,STRLEN key,
 SETRANGE key offset value,GETRANGE key index index,SUBSTR key index index,LCS key key lcsoptions,
 INCR key,DECR key,INCRBY key integer,DECRBY key integer,INCRBYFLOAT key step,INCRBYFLOAT key step,
 DEL keys,UNLINK key,EXISTS keys,TOUCH keys,TYPE key,PERSIST key,TTL key,PTTL key,EXPIRETIME key,PEXPIRETIME key,
@@ -21,8 +21,7 @@ EXPIRE key seconds equality,PEXPIRE key millis equality,EXPIREAT key unixseconds
 PEXPIREAT key unixmillis conditions,PING,ECHO value,NOSUCH keys`, ",")
 
 var (
-	keys   = []string{"a", "b", "c", "", "\x00\xff\r\n", "a b", "{t}1", "{t}2", "{t}3", strings.Repeat("long", 10000)}
-	tagged = keys[6:9]
+	keys = []string{"a", "b", "c", "", "\x00\xff\r\n", "a b", "{t}1", "{t}2", "{t}3", strings.Repeat("long", 10000)}
 
 	badNumbers = []string{"", " 1", "1 ", "+1", "01", "-0", "1.0", "x", "9223372036854775808", "-9223372036854775809"}
 	integers   = []string{"0", "1", "-1", "10", "9223372036854775807", "9223372036854775806", "-9223372036854775808",
@@ -62,8 +61,6 @@ func (g generator) expand(word string) []string {
 		return g.repeat(1, 4, "key")
 	case "pairs":
 		return g.repeat(1, 3, "key value")
-	case "tagged":
-		return g.repeat(1, 3, "taggedkey value")
 	case "setoptions":
 		return g.repeat(1, 3, "NX", "XX", "get", "GET", "KEEPTTL", "EX seconds", "PX millis", "EXAT unixseconds", "PXAT unixmillis", "PERSIST")
 	case "getoptions":
@@ -92,8 +89,6 @@ func (g generator) word(word string) string {
 	switch word {
 	case "key":
 		return g.pick(keys...)
-	case "taggedkey":
-		return g.pick(tagged...)
 	case "value":
 		return g.pick(g.text("abc", 12), g.text("abc", 40), g.text("\x00\xff\r\n\"", 5), g.text("0123456789", 3), "")
 	case "integer":

@@ -27,7 +27,8 @@ func startWorld(t *testing.T) *world {
 	if *unreplicated {
 		w.targets = []string{startUnreplicated(t)}
 	} else {
-		w.targets = cluster.Start(t, 5, "--request-timeout=30s").Addrs() // a busy machine is no difference
+		// A busy machine is no difference, and commands must also meet data that is on disk.
+		w.targets = cluster.Start(t, 5, "--request-timeout=30s", "--memtable-bytes=256KiB").Addrs()
 	}
 	return w
 }

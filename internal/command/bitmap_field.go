@@ -1,0 +1,183 @@
+package command
+
+import (
+	"math"
+	"slices"
+
+	"dynonode/internal/resp"
+)
+
+type bitfieldVerb uint8
+
+const (
+	bitfieldGet bitfieldVerb = iota + 1
+	bitfieldSet
+	bitfieldAdd
+)
+
+type bitfieldOverflow uint8
+
+const (
+	bitfieldWrap bitfieldOverflow = iota
+	bitfieldSaturate
+	bitfieldFail
+)
+
+var (
+	bitfieldVerbs     = map[string]bitfieldVerb{"get": bitfieldGet, "set": bitfieldSet, "incrby": bitfieldAdd}
+	bitfieldOverflows = map[string]bitfieldOverflow{"wrap": bitfieldWrap, "sat": bitfieldSaturate, "fail": bitfieldFail}
+)
+
+// bitfieldOp is one GET, SET or INCRBY. Every field's value fits an int64.
+type bitfieldOp struct {
+	verb                   bitfieldVerb
+	overflow               bitfieldOverflow
+	signed                 bool
+	width, offset, operand int64
+}
+
+// kindOfBitfield can look at every word: no type or number is spelled like a verb.
+func kindOfBitfield(args [][]byte) Kind {
+	if slices.ContainsFunc(args[2:], func(arg []byte) bool { return resp.Is(arg, "set") || resp.Is(arg, "incrby") }) {
+		return Update
+	}
+	return Read
+}
+
+func bitfieldReadOnly(c *Call) {
+	switch ops, ok := c.bitfieldOps(); {
+	case !ok:
+	case kindOfBitfield(c.Args) != Read:
+		c.fail("ERR BITFIELD_RO only supports the GET subcommand")
+	default:
+		c.runBitfield(ops)
+	}
+}
+
+func bitfield(c *Call) {
+	if ops, ok := c.bitfieldOps(); ok {
+		c.runBitfield(ops)
+	}
+}
+
+func (c *Call) bitfieldOps() (ops []bitfieldOp, ok bool) {
+	overflow := bitfieldWrap
+	for args := c.Args[2:]; len(args) > 0; {
+		if resp.Is(args[0], "overflow") && len(args) > 1 {
+			if overflow, ok = bitfieldOverflows[string(resp.AppendLower(nil, args[1]))]; !ok {
+				c.fail("ERR Invalid OVERFLOW type specified")
+				return nil, false
+			}
+			args = args[2:]
+			continue
+		}
+		op, words := bitfieldOp{verb: bitfieldVerbs[string(resp.AppendLower(nil, args[0]))], overflow: overflow}, 4
+		if op.verb == bitfieldGet {
+			words = 3
+		}
+		if op.verb == 0 || len(args) < words {
+			c.fail(SyntaxError)
+			return nil, false
+		}
+		if !c.bitfieldOperands(&op, args[1:words]) {
+			return nil, false
+		}
+		ops, args = append(ops, op), args[words:]
+	}
+	return ops, true
+}
+
+// bitfieldOperands parses a type, an offset and perhaps a number, or answers that it cannot.
+func (c *Call) bitfieldOperands(op *bitfieldOp, args [][]byte) (ok bool) {
+	if name := args[0]; len(name) > 0 && (name[0] == 'i' || name[0] == 'u') {
+		op.signed = name[0] == 'i'
+		op.width, ok = resp.ParseInt(name[1:])
+	}
+	if !ok || op.width < 1 || op.width > 64 || op.width == 64 && !op.signed {
+		c.fail("ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.")
+		return false
+	}
+	if op.offset, ok = c.bitOffset(args[1], op.width); ok && len(args) > 2 {
+		op.operand, ok = c.integer(args[2])
+	}
+	return ok
+}
+
+// runBitfield writes every bit of a field, changed or not, so that of two values
+// written apart the later wins whole.
+func (c *Call) runBitfield(ops []bitfieldOp) {
+	e := c.Entries[0]
+	if !c.holdsString(e) {
+		return
+	}
+	b, written, reach := bitmapOf(e), map[int64]byte{}, int64(0)
+	c.replyArray(len(ops))
+	for _, op := range ops {
+		old := op.read(b, written)
+		if op.verb == bitfieldGet {
+			c.replyInt(old)
+			continue
+		}
+		reach = max(reach, (op.offset+op.width+7)/8) // even if the write fails
+		value, ok := op.result(old)
+		switch {
+		case !ok:
+			c.replyNull()
+			continue
+		case op.verb == bitfieldSet:
+			c.replyInt(old)
+		default:
+			c.replyInt(value)
+		}
+		for i := range op.width {
+			written[op.offset+i] = byte(value >> (op.width - 1 - i) & 1)
+		}
+	}
+	if len(written) > 0 || reach > b.length {
+		c.patchBits(e, written, reach)
+	}
+}
+
+func (op bitfieldOp) read(b bitmap, written map[int64]byte) (value int64) {
+	for offset := op.offset; offset < op.offset+op.width; offset++ {
+		bit, ok := written[offset]
+		if !ok {
+			bit = b.bit(offset)
+		}
+		value = value<<1 | int64(bit)
+	}
+	return op.wrap(value)
+}
+
+// wrap returns what the low bits of n mean in the field.
+func (op bitfieldOp) wrap(n int64) int64 {
+	spare := 64 - op.width
+	if op.signed {
+		return n << spare >> spare
+	}
+	return int64(uint64(n) << spare >> spare)
+}
+
+// result returns the value to write in place of old, if there is one.
+func (op bitfieldOp) result(old int64) (int64, bool) {
+	if op.verb == bitfieldSet {
+		old = 0
+	}
+	sum := old + op.operand
+	if op.wrap(sum) == sum && (sum > old) == (op.operand > 0) {
+		return sum, true
+	}
+	if op.overflow != bitfieldSaturate {
+		return op.wrap(sum), op.overflow == bitfieldWrap
+	}
+	lowest, highest := int64(0), op.wrap(-1)
+	if op.signed {
+		lowest, highest = math.MinInt64>>(64-op.width), math.MaxInt64>>(64-op.width)
+	}
+	// Redis takes a negative number that is SET as too high if the field is unsigned,
+	// or if its distance from the highest does not fit an int64.
+	if op.operand > 0 || op.verb == bitfieldSet && (!op.signed || highest-op.operand < 0) {
+		return highest, true
+	}
+	return lowest, true
+}

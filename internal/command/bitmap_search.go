@@ -1,0 +1,129 @@
+package command
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"dynonode/internal/resp"
+)
+
+// BITCOUNT and BITPOS read the base and correct for the patches. They never build the
+// string, which a single patch can make 512 MB long.
+
+// bitUnit returns the bits in the unit that rest names, if any, or answers that it cannot.
+func (c *Call) bitUnit(rest [][]byte) (int64, bool) {
+	switch {
+	case len(rest) == 0 || resp.Is(rest[0], "byte"):
+		return 8, true
+	case resp.Is(rest[0], "bit"):
+		return 1, true
+	}
+	c.fail(SyntaxError)
+	return 0, false
+}
+
+// span returns the offsets [from, to) of the units from start to end.
+func (b bitmap) span(start, end, unit int64) (from, to int64) {
+	from, to = stringSpan(8*b.length/unit, start, end)
+	return from * unit, to * unit
+}
+
+func bitCount(c *Call) {
+	switch e, args := c.Entries[0], c.Args[2:]; {
+	case !e.exists():
+		c.replyInt(0)
+	case !c.holdsString(e):
+	case len(args) == 0:
+		b := bitmapOf(e)
+		c.replyInt(b.count(0, 8*b.length))
+	case len(args) == 2 || len(args) == 3:
+		c.bitCountIn(bitmapOf(e), args)
+	default:
+		c.fail(SyntaxError)
+	}
+}
+
+func (c *Call) bitCountIn(b bitmap, args [][]byte) {
+	start, end, ok := c.startAndEnd(args)
+	if !ok {
+		return
+	}
+	if end < start && start < 0 {
+		c.replyInt(0)
+	} else if unit, ok := c.bitUnit(args[2:]); ok {
+		c.replyInt(b.count(b.span(start, end, unit)))
+	}
+}
+
+// count returns the number of ones in [from, to).
+func (b bitmap) count(from, to int64) (ones int64) {
+	b.patches(from, to, func(offset int64, bit byte) { ones += int64(bit) - int64(bitAt(b.base, offset)) })
+	for to = min(to, 8*int64(len(b.base))); from < to; {
+		if from%8 == 0 && to-from >= 64 {
+			ones, from = ones+int64(bits.OnesCount64(binary.LittleEndian.Uint64(b.base[from/8:]))), from+64
+		} else {
+			ones, from = ones+int64(bitAt(b.base, from)), from+1
+		}
+	}
+	return ones
+}
+
+func bitPos(c *Call) {
+	bit, ok := c.integer(c.Args[2])
+	switch e := c.Entries[0]; {
+	case !ok:
+	case bit&^1 != 0:
+		c.fail("ERR The bit argument must be 1 or 0.")
+	case !e.exists():
+		c.replyInt(-bit) // all zeros: the first is at 0, and there is no one
+	case !c.holdsString(e):
+	case len(c.Args) > 6:
+		c.fail(SyntaxError)
+	default:
+		c.bitPosIn(bitmapOf(e), byte(bit), c.Args[3:])
+	}
+}
+
+func (c *Call) bitPosIn(b bitmap, bit byte, args [][]byte) {
+	start, end, unit, ok := int64(0), int64(-1), int64(8), true
+	if len(args) > 0 {
+		start, ok = c.integer(args[0])
+	}
+	hasEnd := len(args) > 1
+	if ok && hasEnd {
+		if unit, ok = c.bitUnit(args[2:]); ok {
+			end, ok = c.integer(args[1])
+		}
+	}
+	if !ok {
+		return
+	}
+	from, to := b.span(start, end, unit)
+	found := b.find(bit, from, to)
+	// With no end given, the string counts as padded with zeros.
+	if from == to || found == to && (bit == 1 || hasEnd) {
+		found = -1
+	}
+	c.replyInt(found)
+}
+
+// find returns the first offset in [from, to) that has bit, or else to.
+func (b bitmap) find(bit byte, from, to int64) int64 {
+	hidden := map[int64]bool{}
+	b.patches(from, to, func(offset int64, patch byte) {
+		if patch == bit {
+			to = min(to, offset)
+		} else if bitAt(b.base, offset) == bit {
+			hidden[offset] = true
+		}
+	})
+	without := uint64(bit) - 1 // a word that lacks the bit
+	for size := 8 * int64(len(b.base)); from < to && (from < size || bit == 0); from++ {
+		if from%8 == 0 && size-from >= 64 && binary.LittleEndian.Uint64(b.base[from/8:]) == without {
+			from += 63
+		} else if bitAt(b.base, from) == bit && !hidden[from] {
+			return from
+		}
+	}
+	return to
+}

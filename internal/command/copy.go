@@ -1,0 +1,149 @@
+package command
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+const errSameKey = "ERR source and destination objects are the same"
+
+// copyKey replaces dest with what source shows, and its expiry. All cells are written
+// afresh: with their old stamps, what was done to dest since then would kill them.
+func (c *Call) copyKey(source, dest *Entry) {
+	switch t := source.Type(); t {
+	case record.String, record.HyperLogLog:
+		c.overwrite(dest, bytes.Clone(source.value(new(digits))), 0)
+	case record.Bitmap:
+		b, bits := bitmapOf(source), map[int64]byte{}
+		b.patches(0, 8*b.reach, func(offset int64, bit byte) { bits[offset] = bit })
+		c.overwrite(dest, bytes.Clone(b.base), 0)
+		c.patchBits(dest, bits, b.reach)
+	default:
+		c.clear(dest)
+		source.scan(0, func(_ uint64, el record.Element) bool {
+			c.put(dest, t, bytes.Clone(el.Name), plainValueOf(el))
+			return true
+		})
+	}
+	if at := source.expiresAt(); at != 0 {
+		dest.apply(record.Record{Expiry: record.Expiry{Stamp: c.Stamp, At: at}})
+	}
+}
+
+// plainValueOf returns a copy of an element's value, with its totals folded in.
+func plainValueOf(el record.Element) []byte {
+	if el.Type == record.SortedSet {
+		return strconv.AppendFloat(nil, el.Score(), 'g', -1, 64)
+	}
+	return appendValueOf(nil, &el.Cells)
+}
+
+func (c *Call) moveKey(source, dest *Entry) {
+	if source != dest {
+		c.copyKey(source, dest)
+		c.delete(source)
+	}
+}
+
+const errNoKeyToRename = "ERR no such key"
+
+func rename(c *Call) {
+	if !c.Entries[0].exists() {
+		c.fail(errNoKeyToRename)
+		return
+	}
+	c.moveKey(c.Entries[0], c.Entries[1])
+	c.replyOK()
+}
+
+func renameNX(c *Call) {
+	if !c.Entries[0].exists() {
+		c.fail(errNoKeyToRename)
+		return
+	}
+	c.moveIfFree()
+}
+
+func (c *Call) moveIfFree() {
+	source, dest := c.Entries[0], c.Entries[1]
+	moves := source.exists() && !dest.exists()
+	if moves {
+		c.moveKey(source, dest)
+	}
+	c.replyFlag(moves)
+}
+
+// ParseDB reads the number of a database. It returns the error reply too, if there is one.
+func ParseDB(arg []byte) (db uint8, problem string) {
+	switch n, ok := resp.ParseInt(arg); {
+	case !ok:
+		return 0, NotInteger
+	case n < math.MinInt32 || n > math.MaxInt32:
+		return 0, "ERR value is out of range, value must between -2147483648 and 2147483647"
+	case n < 0 || n >= record.Databases:
+		return 0, "ERR DB index is out of range"
+	default:
+		return uint8(n), ""
+	}
+}
+
+func keysOfMove(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	to, problem := ParseDB(args[2])
+	if problem != "" {
+		return dst
+	}
+	return append(dst, record.NewKey(db, args[1]), record.NewKey(to, args[1]))
+}
+
+func moveToDB(c *Call) {
+	switch _, problem := ParseDB(c.Args[2]); {
+	case problem != "":
+		c.fail(problem)
+	case c.Entries[0] == c.Entries[1]:
+		c.fail(errSameKey)
+	default:
+		c.moveIfFree()
+	}
+}
+
+// parseCopyOptions returns the error reply too, if there is one.
+func parseCopyOptions(db uint8, args [][]byte) (to uint8, replace bool, problem string) {
+	for to = db; len(args) > 0 && problem == ""; args = args[1:] {
+		switch {
+		case resp.Is(args[0], "replace"):
+			replace = true
+		case resp.Is(args[0], "db") && len(args) > 1:
+			args = args[1:]
+			to, problem = ParseDB(args[0])
+		default:
+			problem = SyntaxError
+		}
+	}
+	return to, replace, problem
+}
+
+func keysOfCopy(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	to, _, problem := parseCopyOptions(db, args[3:])
+	if problem != "" {
+		return dst
+	}
+	return append(dst, record.NewKey(db, args[1]), record.NewKey(to, args[2]))
+}
+
+func copyTo(c *Call) {
+	switch _, replace, problem := parseCopyOptions(c.DB, c.Args[3:]); {
+	case problem != "":
+		c.fail(problem)
+	case c.Entries[0] == c.Entries[1]:
+		c.fail(errSameKey)
+	case !c.Entries[0].exists() || c.Entries[1].exists() && !replace:
+		c.replyFlag(false)
+	default:
+		c.copyKey(c.Entries[0], c.Entries[1])
+		c.replyFlag(true)
+	}
+}

@@ -1,0 +1,116 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+// setOperation visits each member of its result once, until visit returns false.
+// The members are borrowed.
+type setOperation func(sets []*Entry, visit func(member []byte) bool)
+
+func setIntersection(sets []*Entry, visit func([]byte) bool) {
+	// The smallest is read whole, and the next smallest is the likeliest to refuse.
+	sets = slices.SortedFunc(slices.Values(sets), func(a, b *Entry) int { return cmp.Compare(a.size(), b.size()) })
+	sets[0].scan(0, func(_ uint64, el record.Element) bool {
+		lacks := func(other *Entry) bool { return !other.hasElement(el.Name) }
+		return slices.ContainsFunc(sets[1:], lacks) || visit(el.Name)
+	})
+}
+
+func setDifference(sets []*Entry, visit func([]byte) bool) {
+	sets[0].scan(0, func(_ uint64, el record.Element) bool {
+		has := func(other *Entry) bool { return other.hasElement(el.Name) }
+		return slices.ContainsFunc(sets[1:], has) || visit(el.Name)
+	})
+}
+
+func setUnion(sets []*Entry, visit func([]byte) bool) {
+	seen, more := map[string]bool{}, true
+	for i := 0; more && i < len(sets); i++ {
+		sets[i].scan(0, func(_ uint64, el record.Element) bool {
+			if seen[string(el.Name)] {
+				return true
+			}
+			if i < len(sets)-1 {
+				seen[string(el.Name)] = true
+			}
+			more = visit(el.Name)
+			return more
+		})
+	}
+}
+
+// holdSets is holds for several keys.
+func (c *Call) holdSets(sets []*Entry) bool {
+	return !slices.ContainsFunc(sets, func(e *Entry) bool { return !c.holds(e, record.Set) })
+}
+
+// reply is the command that answers with the result.
+func (operation setOperation) reply(c *Call) {
+	if !c.holdSets(c.Entries) {
+		return
+	}
+	start, n := len(c.Reply), 0
+	operation(c.Entries, func(member []byte) bool {
+		c.replyBulk(member)
+		n++
+		return true
+	})
+	c.Reply = slices.Insert(c.Reply, start, resp.AppendSet(nil, n, c.RESP3)...)
+}
+
+// store is the command that replaces its first key, which may also be a source.
+func (operation setOperation) store(c *Call) {
+	destination, sources := c.Entries[0], c.Entries[1:]
+	if !c.holdSets(sources) {
+		return
+	}
+	var members [][]byte
+	operation(sources, func(member []byte) bool {
+		members = append(members, bytes.Clone(member))
+		return true
+	})
+	c.clear(destination)
+	for _, member := range members {
+		c.put(destination, record.Set, member, nil)
+	}
+	c.replyInt(int64(len(members)))
+}
+
+func sinterCard(c *Call) {
+	limit, ok := c.sinterCardLimit()
+	if !ok || !c.holdSets(c.Entries) {
+		return
+	}
+	var n int64
+	setIntersection(c.Entries, func([]byte) bool {
+		n++
+		return n != limit
+	})
+	c.replyInt(n)
+}
+
+// sinterCardLimit checks the arguments, and returns 0 for no limit.
+func (c *Call) sinterCardLimit() (limit int64, ok bool) {
+	keys, ok := c.countFrom(1, c.Args[1], errNoKeysCounted)
+	if !ok {
+		return 0, false
+	}
+	if keys > int64(len(c.Args)-2) {
+		c.fail("ERR Number of keys can't be greater than number of args")
+		return 0, false
+	}
+	for options := c.Args[2+keys:]; ok && len(options) > 0; options = options[2:] {
+		if len(options) < 2 || !resp.Is(options[0], "limit") {
+			c.fail(SyntaxError)
+			return 0, false
+		}
+		limit, ok = c.countFrom(0, options[1], "ERR LIMIT can't be negative")
+	}
+	return limit, ok
+}

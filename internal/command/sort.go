@@ -1,0 +1,176 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+)
+
+// sortItem is a member or a list's item, and its weight: a number, or with ALPHA a
+// text, which is nil if it is missing.
+type sortItem struct {
+	value, text []byte
+	number      float64
+}
+
+func sortKey(c *Call) {
+	o, problem := parseSortOptions(c.Args)
+	if problem != "" {
+		c.fail(problem)
+		return
+	}
+	e := c.Entries[0]
+	if t := e.Type(); t != record.List && t != record.SortedSet && !c.holds(e, record.Set) {
+		return
+	}
+	if o.unsorted && o.stores && e.Type() == record.Set {
+		o.unsorted, o.alpha = false, true // as in Redis, which stores no arbitrary order
+	}
+	items := sortItemsOf(e, &o)
+	if !o.unsorted {
+		if !c.sortWeigh(items, &o) {
+			c.fail("ERR One or more scores can't be converted into double")
+			return
+		}
+		slices.SortStableFunc(items, o.compare)
+	}
+	if items = items[min(o.offset, int64(len(items))):]; o.count >= 0 {
+		items = items[:min(o.count, int64(len(items)))]
+	}
+	c.sortDeliver(c.sortResults(items, o.gets), o.stores)
+}
+
+// sortItemsOf copies the items. If they are to stay unsorted, it gives them in their
+// final order and stops at the limit.
+func sortItemsOf(e *Entry, o *sortOptions) (items []sortItem) {
+	add := func(value []byte) bool {
+		items = append(items, sortItem{value: append([]byte{}, value...)})
+		return !o.unsorted || o.count < 0 || int64(len(items))-o.offset < o.count
+	}
+	switch reverse := o.unsorted && o.descending; e.Type() {
+	case record.Set:
+		e.scan(0, func(_ uint64, el record.Element) bool { return add(el.Name) })
+	case record.SortedSet:
+		e.walk(nil, reverse, func(p collection.Place) bool { return add(p.Name) })
+	case record.List:
+		e.walk(nil, reverse, func(p collection.Place) bool {
+			el, ok := e.element(p.Name)
+			return !ok || add(el.Cells.Head.Value)
+		})
+	}
+	return items
+}
+
+// sortWeigh reports whether every weight is of use. It goes on after one that is not,
+// so that a single run asks for all the keys that it needs.
+func (c *Call) sortWeigh(items []sortItem, o *sortOptions) bool {
+	usable := true
+	for i := range items {
+		item := &items[i]
+		if item.text = item.value; o.by != nil {
+			item.text = c.sortLookup(o.by, item.value)
+		}
+		if !o.alpha {
+			number, ok := sortNumber(item.text)
+			item.number, usable = number, usable && ok
+		}
+	}
+	return usable
+}
+
+// sortNumber is as lenient as Redis, which uses C's strtod. No text at all is 0.
+func sortNumber(text []byte) (float64, bool) {
+	if text, _, _ = bytes.Cut(text, []byte{0}); len(text) == 0 {
+		return 0, true
+	}
+	text = bytes.TrimLeft(text, " \t\n\v\f\r")
+	mantissa := text
+	if hex := bytes.ContainsAny(text, "xX"); hex && !bytes.ContainsAny(text, "pP") {
+		text = slices.Concat(text, []byte("p0"))
+	} else if hex {
+		mantissa = text[:bytes.IndexAny(text, "pP")]
+	} else if exponent := bytes.IndexAny(text, "eE"); exponent >= 0 {
+		mantissa = text[:exponent]
+	}
+	n, err := strconv.ParseFloat(string(text), 64)
+	const smallestNormal = 0x1p-1022
+	underflows := math.Abs(n) < smallestNormal && len(bytes.Trim(mantissa, "+-.0xX")) > 0
+	return n, err == nil && !math.IsNaN(n) && !underflows && !bytes.ContainsRune(text, '_')
+}
+
+func (o *sortOptions) compare(a, b sortItem) int {
+	if o.descending {
+		a, b = b, a
+	}
+	switch {
+	case !o.alpha:
+		return cmp.Or(cmp.Compare(a.number, b.number), bytes.Compare(a.value, b.value))
+	case a.text == nil && b.text != nil:
+		return -1
+	case a.text != nil && b.text == nil:
+		return 1
+	}
+	return bytes.Compare(a.text, b.text)
+}
+
+// sortLookup returns a copy of what a pattern names for an item, or nil: "#" is the
+// item, "a*b" the string at a key with the item for the star, and "a*b->f" a field there.
+func (c *Call) sortLookup(pattern, item []byte) []byte {
+	if string(pattern) == "#" {
+		return item
+	}
+	prefix, rest, hasKey := bytes.Cut(pattern, []byte("*"))
+	if !hasKey {
+		return nil
+	}
+	suffix, field, _ := bytes.Cut(rest, []byte("->"))
+	if len(field) == 0 {
+		suffix = rest
+	}
+	switch e := c.Other(slices.Concat(prefix, item, suffix)); {
+	case e.Record.Expired(c.Now):
+	case len(field) == 0 && e.isString():
+		return append([]byte{}, e.value(new(digits))...)
+	case len(field) > 0 && e.Type() == record.Hash:
+		if el, ok := e.element(field); ok {
+			return appendValueOf([]byte{}, &el.Cells)
+		}
+	}
+	return nil
+}
+
+func (c *Call) sortResults(items []sortItem, gets [][]byte) (results [][]byte) {
+	if len(gets) == 0 {
+		gets = [][]byte{[]byte("#")}
+	}
+	for _, item := range items {
+		for _, pattern := range gets {
+			results = append(results, c.sortLookup(pattern, item.value))
+		}
+	}
+	return results
+}
+
+// sortDeliver gives a result that is missing as null, and stores it as an empty string.
+func (c *Call) sortDeliver(results [][]byte, stores bool) {
+	if stores {
+		if c.clear(c.Entries[1]); len(results) > 0 {
+			c.fillList(c.Entries[1], results)
+		}
+		c.replyInt(int64(len(results)))
+		return
+	}
+	c.replyArray(len(results))
+	for _, result := range results {
+		if result == nil {
+			c.replyNull()
+		} else {
+			c.replyBulk(result)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package command
+
+import (
+	"math"
+
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+// zaddOptions are those of ZADD. GEOADD has some of them.
+type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }
+
+// parseZaddOptions also returns the arguments that follow the options.
+func parseZaddOptions(args [][]byte) (o zaddOptions, rest [][]byte) {
+	for ; len(args) > 0; args = args[1:] {
+		switch arg := args[0]; {
+		case resp.Is(arg, "nx"):
+			o.nx = true
+		case resp.Is(arg, "xx"):
+			o.xx = true
+		case resp.Is(arg, "gt"):
+			o.gt = true
+		case resp.Is(arg, "lt"):
+			o.lt = true
+		case resp.Is(arg, "ch"):
+			o.ch = true
+		case resp.Is(arg, "incr"):
+			o.incr = true
+		default:
+			return o, args
+		}
+	}
+	return o, nil
+}
+
+// complaint returns what is wrong with the options and n arguments after them, or "".
+func (o zaddOptions) complaint(n int) string {
+	switch {
+	case n == 0 || n%2 != 0:
+		return SyntaxError
+	case o.nx && o.xx:
+		return "ERR XX and NX options at the same time are not compatible"
+	case o.nx && (o.gt || o.lt) || o.gt && o.lt:
+		return "ERR GT, LT, and/or NX options at the same time are not compatible"
+	case o.incr && n > 2:
+		return "ERR INCR option supports a single increment-element pair"
+	}
+	return ""
+}
+
+// allows reports whether a member may get a score.
+func (o zaddOptions) allows(exists bool, old, score float64) bool {
+	if !exists {
+		return !o.xx
+	}
+	return !o.nx && (!o.gt || score > old) && (!o.lt || score < old)
+}
+
+func zadd(c *Call) { c.zaddPairs(parseZaddOptions(c.Args[2:])) }
+
+// zincrBy looks for options because Redis does, which shows in its errors.
+func zincrBy(c *Call) {
+	o, pairs := parseZaddOptions(c.Args[2:])
+	o.incr = true
+	c.zaddPairs(o, pairs)
+}
+
+func (c *Call) zaddPairs(o zaddOptions, pairs [][]byte) {
+	if complaint := o.complaint(len(pairs)); complaint != "" {
+		c.fail(complaint)
+		return
+	}
+	members := make([]collection.Place, len(pairs)/2)
+	for i := range members {
+		score, ok := c.double(pairs[2*i], errScoreSyntax)
+		if !ok {
+			return
+		}
+		members[i] = collection.Place{Score: score, Name: pairs[2*i+1]}
+	}
+	switch e := c.Entries[0]; {
+	case !c.holds(e, record.SortedSet):
+	case o.incr:
+		c.zaddIncrement(e, o, members[0].Name, members[0].Score)
+	default:
+		c.zaddMembers(e, o, members)
+	}
+}
+
+func (c *Call) zaddIncrement(e *Entry, o zaddOptions, name []byte, by float64) {
+	member, exists := e.element(name)
+	old, score := 0.0, by
+	if exists {
+		old = member.Score()
+		score += old
+	}
+	switch {
+	case math.IsNaN(score) && !o.nx:
+		c.fail("ERR resulting score is not a number (NaN)")
+		return
+	case !o.allows(exists, old, score):
+		c.replyNull()
+		return
+	case !exists || score != old:
+		c.stepScore(e, name, member.Cells, score)
+	}
+	c.replyScore(score)
+}
+
+// zaddOutcome is what a command does to one member, however often it names it.
+type zaddOutcome struct {
+	name            []byte
+	existed, exists bool
+	old, score      float64
+}
+
+func (c *Call) zaddMembers(e *Entry, o zaddOptions, members []collection.Place) {
+	outcomes, index := make([]zaddOutcome, 0, len(members)), map[string]int{}
+	var count int64
+	for _, m := range members {
+		i, seen := index[string(m.Name)]
+		if !seen {
+			old, exists := e.scoreOf(m.Name)
+			i, outcomes = len(outcomes), append(outcomes, zaddOutcome{m.Name, exists, exists, old, old})
+			index[string(m.Name)] = i
+		}
+		if out := &outcomes[i]; o.allows(out.exists, out.score, m.Score) {
+			if !out.exists || o.ch && out.score != m.Score {
+				count++
+			}
+			out.exists, out.score = true, m.Score
+		}
+	}
+	for _, out := range outcomes {
+		if out.exists != out.existed || out.score != out.old {
+			c.putScore(e, out.name, out.score)
+		}
+	}
+	c.replyInt(count)
+}

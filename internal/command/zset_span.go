@@ -1,0 +1,206 @@
+package command
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"dynonode/internal/collection"
+)
+
+// zsetSpan is a run of a sorted set's members: by rank, by score or by name.
+type zsetSpan interface {
+	// walk visits the run in order, or in reverse, until visit returns false.
+	walk(e *Entry, reverse bool, visit func(collection.Place) bool)
+}
+
+// zsetSpanParser reads the two ends of a span, or answers that it cannot.
+type zsetSpanParser func(c *Call, low, high []byte) (zsetSpan, bool)
+
+// zsetCollect returns up to limit members of a span after the first offset. A negative
+// limit is none. The names are borrowed.
+func zsetCollect(e *Entry, span zsetSpan, reverse bool, offset, limit int64) (members []collection.Place) {
+	if offset < 0 || offset >= int64(e.size()) || limit == 0 {
+		return nil
+	}
+	span.walk(e, reverse, func(p collection.Place) bool {
+		if offset > 0 {
+			offset--
+			return true
+		}
+		members = append(members, p)
+		return int64(len(members)) != limit
+	})
+	return members
+}
+
+// zsetEnd returns the first member, or the last.
+func zsetEnd(e *Entry, last bool) (end collection.Place) {
+	e.walk(nil, last, func(p collection.Place) bool {
+		end = p
+		return false
+	})
+	return end
+}
+
+// zsetRanks counts in the direction of the walk. Both ends are included, and a
+// negative one counts from the other end.
+type zsetRanks struct{ start, stop int64 }
+
+func parseZsetRanks(c *Call, low, high []byte) (zsetSpan, bool) {
+	start, ok := c.integer(low)
+	if !ok {
+		return nil, false
+	}
+	stop, ok := c.integer(high)
+	return zsetRanks{start, stop}, ok
+}
+
+func (r zsetRanks) walk(e *Entry, reverse bool, visit func(collection.Place) bool) {
+	size := int64(e.size())
+	if r.start < 0 {
+		r.start = max(r.start+size, 0)
+	}
+	if r.stop < 0 {
+		r.stop += size
+	}
+	if r.stop = min(r.stop, size-1); r.start > r.stop {
+		return
+	}
+	if after := size - 1 - r.stop; after < r.start { // the other end is nearer
+		for _, p := range slices.Backward(zsetCollect(e, zsetRanks{after, size - 1 - r.start}, !reverse, 0, -1)) {
+			if !visit(p) {
+				break
+			}
+		}
+		return
+	}
+	rank := int64(-1)
+	e.walk(nil, reverse, func(p collection.Place) bool {
+		rank++
+		return rank < r.start || visit(p) && rank < r.stop
+	})
+}
+
+// zsetScores includes both ends. An open end is the next float inwards.
+type zsetScores struct{ low, high float64 }
+
+func parseZsetScores(c *Call, low, high []byte) (zsetSpan, bool) {
+	from, lowOK := parseScoreBound(low, math.Inf(1))
+	to, highOK := parseScoreBound(high, math.Inf(-1))
+	if !lowOK || !highOK {
+		c.fail("ERR min or max is not a float")
+	}
+	return zsetScores{from, to}, lowOK && highOK
+}
+
+// parseScoreBound is as lax as Redis: a bound may be empty, start with space, be out of
+// range or go on after a zero byte. It gives NaN for a bound that no score can meet.
+func parseScoreBound(arg []byte, inwards float64) (bound float64, ok bool) {
+	arg, _, _ = bytes.Cut(arg, []byte{0})
+	arg, open := bytes.CutPrefix(arg, []byte("("))
+	if ok = len(arg) == 0; !ok {
+		bound, _, ok = parseCDouble(bytes.TrimLeft(arg, " \t\n\v\f\r"))
+	}
+	switch {
+	case !open:
+		return bound, ok
+	case bound == inwards:
+		return math.NaN(), ok
+	}
+	return math.Nextafter(bound, inwards), ok
+}
+
+func (s zsetScores) holds(score float64) bool { return s.low <= score && score <= s.high }
+
+func (s zsetScores) walk(e *Entry, reverse bool, visit func(collection.Place) bool) {
+	if !s.holds(s.low) {
+		return
+	}
+	from := &collection.Place{Score: s.low}
+	if reverse {
+		// No name is the last of a score, so start at the first of the next.
+		if from.Score = math.Nextafter(s.high, math.Inf(1)); from.Score == s.high {
+			from = nil
+		}
+	}
+	e.walk(from, reverse, func(p collection.Place) bool {
+		return reverse && p.Score > s.high || s.holds(p.Score) && visit(p)
+	})
+}
+
+// zsetNames is meant for members that all have one score. Among several it gives the
+// first run that fits, as a small set does in Redis.
+type zsetNames struct{ low, high zsetNameBound }
+
+type zsetNameBound struct {
+	// kind is '[' or '(' with a name, or else '-' or '+'.
+	kind byte
+	name []byte
+}
+
+func parseZsetNames(c *Call, low, high []byte) (zsetSpan, bool) {
+	from, lowOK := parseZsetNameBound(low)
+	to, highOK := parseZsetNameBound(high)
+	if !lowOK || !highOK {
+		c.fail("ERR min or max not valid string range item")
+	}
+	return zsetNames{from, to}, lowOK && highOK
+}
+
+func parseZsetNameBound(arg []byte) (zsetNameBound, bool) {
+	if len(arg) == 0 {
+		return zsetNameBound{}, false
+	}
+	b := zsetNameBound{arg[0], arg[1:]}
+	return b, b.named() || (b.kind == '-' || b.kind == '+') && (len(b.name) == 0 || b.name[0] == 0)
+}
+
+func (b zsetNameBound) named() bool { return b.kind == '[' || b.kind == '(' }
+
+// admits reports whether name is on the given side of b: 1 for above, -1 for below.
+func (b zsetNameBound) admits(name []byte, side int) bool {
+	if !b.named() {
+		return (b.kind == '-') == (side > 0)
+	}
+	order := bytes.Compare(name, b.name)
+	return order == side || order == 0 && b.kind == '['
+}
+
+func (s zsetNames) walk(e *Entry, reverse bool, visit func(collection.Place) bool) {
+	start, near, far, side := zsetEnd(e, false), s.low, s.high, 1
+	end := zsetEnd(e, true)
+	if reverse {
+		start, end, near, far, side = end, start, far, near, -1
+	}
+	if !near.admits(end.Name, side) || !far.admits(start.Name, -side) {
+		return
+	}
+	if near.named() {
+		start.Name = near.name
+	}
+	begun := false
+	e.walk(&start, reverse, func(p collection.Place) bool {
+		begun = begun || near.admits(p.Name, side)
+		return !begun || far.admits(p.Name, -side) && visit(p)
+	})
+}
+
+// zsetCount returns the length of a span. All of the set takes no time.
+func zsetCount(e *Entry, span zsetSpan) (n int64) {
+	switch s := span.(type) {
+	case zsetScores:
+		if s.holds(zsetEnd(e, false).Score) && s.holds(zsetEnd(e, true).Score) {
+			return int64(e.size())
+		}
+	case zsetNames:
+		if s.low.kind == '-' && s.high.kind == '+' {
+			return int64(e.size())
+		}
+	}
+	span.walk(e, false, func(collection.Place) bool {
+		n++
+		return true
+	})
+	return n
+}
