@@ -64,6 +64,8 @@ type Coordinator struct {
 	// order and so needs its own counter totals.
 	alone, local, global *steward
 	leases               leases
+	waiters              *waiters
+	waitlist             *waitlist
 	budget               budget
 	metrics              *metrics
 
@@ -86,6 +88,9 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 		server.Handle(op, c.replica.handle)
 	}
 	server.Handle(peer.OpForward, c.handleForward)
+	c.waiters, c.waitlist = newWaiters(c), newWaitlist(c)
+	server.Handle(peer.OpWait, c.waitlist.handle)
+	server.Handle(peer.OpWake, c.waiters.handleWake)
 	server.HandleSlow(peer.OpYield, c.handleYield)
 	server.HandleSlow(peer.OpLease, c.handleLease)
 	server.HandleSlow(peer.OpList, c.handleList)
@@ -98,6 +103,8 @@ func (c *Coordinator) Serve(hints *hintstore.Store) {
 	c.hints = hints
 	c.serving.Store(true)
 	c.tasks.Go(c.runReaper)
+	c.tasks.Go(c.waiters.run)
+	c.tasks.Go(c.waitlist.run)
 }
 
 // Close declines new requests and waits for those that have begun.

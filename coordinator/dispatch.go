@@ -20,7 +20,7 @@ func (c *Coordinator) Do(requests []*Request) {
 	from := 0
 	for i, r := range requests {
 		// A command under leases goes alone: it may read keys that it does not name.
-		// One with no keys is malformed, and only has to say so.
+		// One with no keys needs no replica.
 		if r.prepare(); r.path == pathLease || len(r.keys) == 0 {
 			c.dispatchWaves(requests[from:i])
 			if from = i + 1; len(r.keys) == 0 {

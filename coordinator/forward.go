@@ -15,7 +15,8 @@ import (
 )
 
 // A forward has a level, a path and a list of requests: database, RESP3 flag and
-// arguments. Its answer has for each an error or, after none, the reply.
+// arguments. Its answer has for each an error or, after none, the reply, and the command
+// line and timeout that a blocking command is to wait with.
 
 // returnMargin is the time that a replica leaves for its answer to get back.
 const returnMargin = 50 * time.Millisecond
@@ -30,36 +31,51 @@ func neverRan(err error) bool {
 }
 
 func appendRequest(r *Request, b []byte) []byte {
-	return wire.AppendList(wire.AppendBool(append(b, r.DB), r.RESP3), r.Args, func(arg, b []byte) []byte {
-		return wire.AppendBytes(b, arg)
-	})
+	return appendArgs(wire.AppendBool(append(b, r.DB), r.RESP3), r.Args)
+}
+
+func appendArgs(b []byte, args [][]byte) []byte {
+	return wire.AppendList(b, args, func(arg, b []byte) []byte { return wire.AppendBytes(b, arg) })
+}
+
+func readArgs(in *wire.Reader) [][]byte { return wire.ReadList(in, (*wire.Reader).Bytes) }
+
+// specOf returns the command of a line that has come from a peer.
+func specOf(args [][]byte) (*command.Spec, error) {
+	if len(args) > 0 {
+		if spec := command.LookupForwarded(args[0]); spec != nil && spec.Runnable(args) {
+			return spec, nil
+		}
+	}
+	return nil, errors.New("this node cannot run the command: it may need upgrading")
 }
 
 func appendOutcome(r *Request, b []byte) []byte {
 	if b = appendError(b, r.Err); r.Err != nil {
 		return b
 	}
-	return wire.AppendBytes(b, r.Reply)
+	return wire.AppendUvarint(appendArgs(wire.AppendBytes(b, r.Reply), r.Retry), uint64(r.Timeout))
 }
 
 // readOutcomes changes the requests only if all of the answer is sound.
 func readOutcomes(payload []byte, requests []*Request) error {
 	type outcome struct {
-		reply []byte
-		err   *Error
+		reply  []byte
+		err    *Error
+		sequel command.Sequel
 	}
 	in := wire.NewReader(payload)
 	outcomes := wire.ReadList(in, func(in *wire.Reader) outcome {
 		if err := readError(in); err != nil {
 			return outcome{err: err}
 		}
-		return outcome{reply: in.Bytes()}
+		return outcome{reply: in.Bytes(), sequel: command.Sequel{Retry: readArgs(in), Timeout: time.Duration(in.Uvarint())}}
 	})
 	if in.Close() != nil || len(outcomes) != len(requests) {
 		return errMismatch
 	}
 	for i, r := range requests {
-		r.Reply, r.Err = append(r.Reply[:0], outcomes[i].reply...), outcomes[i].err
+		r.Reply, r.Err, r.Sequel = append(r.Reply[:0], outcomes[i].reply...), outcomes[i].err, outcomes[i].sequel
 	}
 	return nil
 }
@@ -132,7 +148,7 @@ func readForward(payload []byte) ([]*Request, error) {
 	in := wire.NewReader(payload)
 	level, path := readLevel(in), path(in.Byte())
 	forwarded := wire.ReadList(in, func(in *wire.Reader) Request {
-		return Request{Level: level, DB: record.ReadDB(in), RESP3: in.Bool(), Args: wire.ReadList(in, (*wire.Reader).Bytes)}
+		return Request{Level: level, DB: record.ReadDB(in), RESP3: in.Bool(), Args: readArgs(in)}
 	})
 	if err := in.Close(); err != nil {
 		return nil, err
@@ -140,11 +156,9 @@ func readForward(payload []byte) ([]*Request, error) {
 	requests := make([]*Request, len(forwarded))
 	for i := range forwarded {
 		r := &forwarded[i]
-		if len(r.Args) > 0 {
-			r.Spec = command.Lookup(r.Args[0])
-		}
-		if r.Spec == nil || !r.Spec.Runnable(r.Args) {
-			return nil, errors.New("this node cannot run the command: it may need upgrading")
+		var err error
+		if r.Spec, err = specOf(r.Args); err != nil {
+			return nil, err
 		}
 		if r.prepare(); len(r.keys) == 0 || r.path == pathLease || path != pathSteward && (path != pathRead || r.writes()) {
 			return nil, errors.New("the command does not fit its path")

@@ -17,7 +17,8 @@ import (
 // A lease is a steward's round that stays open, so that another node can run a command
 // on its keys. Each step names the lease, and is answered by an error or:
 //
-//	open   level, keys                 → a time to stamp above; each key's cells, summary and first rows
+//	open   level, keys                 → a time to stamp above; the writer; each key's cells, summary and first rows
+//	more   keys of the same slots      → the same
 //	rows   key, from, reverse, limit   → rows
 //	store  deltas
 //	renew
@@ -28,6 +29,7 @@ const (
 	leaseStore
 	leaseRenew
 	leaseClose
+	leaseMore
 )
 
 const (
@@ -40,7 +42,10 @@ const (
 	pageRows, pageBytes = 1024, 1 << 20
 )
 
-var errLeaseLost = &Error{TryAgain, "the lease on the command's keys has run out", later}
+var (
+	errLeaseLost = &Error{TryAgain, "the lease on the command's keys has run out", later}
+	errNotLeased = errors.New("the key is not in a slot of the lease")
+)
 
 // page is consecutive rows of a collection.
 type page struct {
@@ -194,11 +199,12 @@ func (t *term) show() (payload []byte, _ *Error) {
 	if t.commit(t.inherited()) != nil || t.s.writer.Load() != writer {
 		return nil, t.noQuorum()
 	}
+	t.recovered = nil
 	above := t.stamp.Time
 	for _, floor := range t.floors {
 		above = max(above, floor)
 	}
-	payload = wire.AppendUint64(nil, above)
+	payload = wire.AppendUint64(wire.AppendUint64(nil, above), writer)
 	damaged := false
 	_, err := t.c.cfg.Store.Read(func(r *storage.Reader) {
 		for _, it := range t.batch.uses {
@@ -228,6 +234,8 @@ func (l *lease) do(action byte, in *wire.Reader, deadline time.Time) (payload []
 		switch l.term.deadline = deadline; action {
 		case leaseRows:
 			payload, failure = l.rows(in)
+		case leaseMore:
+			payload, failure = l.more(in)
 		case leaseStore:
 			failure = l.store(in)
 		}
@@ -241,6 +249,27 @@ func (l *lease) do(action byte, in *wire.Reader, deadline time.Time) (payload []
 	case <-time.After(time.Until(deadline)):
 	}
 	return nil, errLeaseLost
+}
+
+func (l *lease) more(in *wire.Reader) ([]byte, *Error) {
+	t, keys := l.term, wire.ReadList(in, record.ReadKey)
+	if slices.ContainsFunc(keys, func(key record.Key) bool { return !t.slots.Has(key.Slot()) }) {
+		in.Fail(errNotLeased)
+	}
+	if in.Err() != nil {
+		return nil, errLeaseLost
+	}
+	t.batch = newBatch([]*Request{{keys: keys}})
+	var err *Error
+	if t.level == One {
+		err = t.round.load(t.batch)
+	} else {
+		err = t.claim(t.batch, t.ceiling, func([]inheritance) {})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.show()
 }
 
 func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
@@ -257,8 +286,8 @@ func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
 
 func (l *lease) store(in *wire.Reader) *Error {
 	deltas := record.ReadDeltas(nil, in)
-	if slices.ContainsFunc(deltas, func(d record.Delta) bool { return d.Flush != 0 || l.term.batch.find(d.Key) == nil }) {
-		in.Fail(errors.New("the delta is not for a key of the lease"))
+	if slices.ContainsFunc(deltas, func(d record.Delta) bool { return d.Flush != 0 || !l.term.slots.Has(d.Key.Slot()) }) {
+		in.Fail(errNotLeased)
 	}
 	if in.Err() != nil {
 		return errLeaseLost

@@ -5,6 +5,7 @@ import (
 
 	"dynonode/internal/command"
 	"dynonode/internal/record"
+	"dynonode/internal/script"
 	"dynonode/ring"
 )
 
@@ -16,11 +17,15 @@ type Request struct {
 	DB    uint8
 	RESP3 bool
 	Level Level
+	// Scripts is for a command that runs Lua.
+	Scripts *script.Engine
 
 	// Reply is the command's answer in RESP. Its memory is reused.
 	Reply []byte
 	// Err, if it is not nil, stands in place of the reply.
 	Err *Error
+	// Sequel is what is left to do if there is no Err.
+	command.Sequel
 
 	keys    []record.Key
 	path    path
@@ -65,8 +70,9 @@ func (r *Request) size() (bytes int) {
 // run runs the command. call has the time, stamp and entries.
 func (r *Request) run(call *command.Call) {
 	call.Args, call.DB, call.RESP3, call.Reply = r.Args, r.DB, r.RESP3, r.Reply[:0]
+	call.Scripts, call.Aborted, call.Sequel = r.Scripts, false, command.Sequel{}
 	r.Spec.Run(call)
-	r.Reply = call.Reply
+	r.Reply, r.Sequel = call.Reply, call.Sequel
 }
 
 // failAll gives err to the requests that have no error yet.

@@ -200,7 +200,7 @@ func (s *steward) ceilingFor(need, renewed uint64) uint64 {
 
 // execute runs the commands in order.
 func (t *term) execute() {
-	call := command.Call{Now: t.c.now(), Writer: t.s.writer.Load()}
+	call, writer := command.Call{Now: t.c.now()}, t.s.writer.Load()
 	full := t.c.cfg.Store.Full()
 	t.batch.each(func(r *Request, items []*item) {
 		if full && r.Spec.Has(command.Grows) {
@@ -212,10 +212,12 @@ func (t *term) execute() {
 		call.Stamp = t.stamp
 		for _, it := range items {
 			call.Stamp = call.Stamp.Above(max(it.Record.Highest().Time, t.floors[it.key.Slot()]))
+			it.Writer = writer
 		}
 		setEntries(&call, items)
+		first := call.Stamp.Time
 		r.run(&call)
-		if slices.ContainsFunc(items, func(it *item) bool { return it.Delta.Highest().Time == call.Stamp.Time }) {
+		if slices.ContainsFunc(items, func(it *item) bool { return it.Delta.Highest().Time >= first }) {
 			t.wrote = append(t.wrote, r)
 		}
 	})

@@ -24,7 +24,7 @@ const (
 	maxPasses = 8
 )
 
-// transaction runs one command whose keys lie in several slots:
+// transaction runs one command whose keys lie in several slots, or are not all named:
 //
 //  1. lease the keys from their stewards, in an order that all nodes share
 //  2. run the command here, reading the rows that it needs from them
@@ -38,6 +38,8 @@ type transaction struct {
 	request *Request
 	holds   []*hold
 	entries map[string]*command.Entry // by the key's wire form
+	bySlot  map[ring.Slot]*hold
+	missing []record.Key // asked for by the command, and not leased
 	above   uint64
 
 	deadline time.Time
@@ -62,7 +64,8 @@ func (c *Coordinator) transact(view *gossip.View, r *Request, deadline time.Time
 	c.budget.earn()
 	keys := slices.Clip(r.keys)
 	for range maxPasses {
-		t := &transaction{c: c, view: view, request: r, entries: map[string]*command.Entry{}, deadline: deadline}
+		t := &transaction{c: c, view: view, request: r, deadline: deadline}
+		t.entries, t.bySlot = map[string]*command.Entry{}, map[ring.Slot]*hold{}
 		missing, err := t.run(keys)
 		if len(missing) == 0 || err != nil {
 			return err
@@ -86,8 +89,8 @@ func (t *transaction) run(keys []record.Key) (missing []record.Key, err *Error) 
 			return nil, err
 		}
 	}
-	if missing = t.execute(); t.failure != nil || len(missing) > 0 {
-		return missing, t.failure
+	if !t.execute() {
+		return t.missing, t.failure
 	}
 	return nil, t.commit()
 }
@@ -100,6 +103,10 @@ func (t *transaction) plan(keys []record.Key) *Error {
 			continue
 		}
 		t.entries[name] = new(command.Entry)
+		if h := t.bySlot[key.Slot()]; h != nil {
+			h.keys = append(h.keys, key)
+			continue
+		}
 		steward, group := choose(t.view, t.request, key.Slot()), t.view.Ring.Group(key.Slot())
 		if steward == nil {
 			return errNoReplica
@@ -108,7 +115,7 @@ func (t *transaction) plan(keys []record.Key) *Error {
 		if i < 0 {
 			i, t.holds = len(t.holds), append(t.holds, &hold{id: t.c.cfg.Clock.NewWriter(), steward: steward, group: group})
 		}
-		t.holds[i].keys = append(t.holds[i].keys, key)
+		t.holds[i].keys, t.bySlot[key.Slot()] = append(t.holds[i].keys, key), t.holds[i]
 	}
 	slices.SortFunc(t.holds, func(a, b *hold) int {
 		return cmp.Or(cmp.Compare(a.steward.ID, b.steward.ID), cmp.Compare(a.group.Index, b.group.Index))
@@ -166,11 +173,23 @@ func nothing(*wire.Reader) {}
 func (t *transaction) progress() { t.deadline = time.Now().Add(t.c.cfg.RequestTimeout) }
 
 func (t *transaction) take(h *hold) *Error {
-	err := t.step(h, leaseOpen, wire.AppendList([]byte{byte(t.request.Level)}, h.keys, record.Key.Append), func(in *wire.Reader) {
+	err := t.load(h, leaseOpen, []byte{byte(t.request.Level)}, h.keys)
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.open = append(t.open, h)
+	}
+	return err
+}
+
+// load fills the entries of keys by a step that shows them.
+func (t *transaction) load(h *hold, action byte, body []byte, keys []record.Key) *Error {
+	return t.step(h, action, wire.AppendList(body, keys, record.Key.Append), func(in *wire.Reader) {
 		t.above = max(t.above, in.Uint64())
-		for _, key := range h.keys {
+		writer := in.Uint64()
+		for _, key := range keys {
 			e := t.entry(key)
-			if e.Record = record.ReadRecord(in); in.Bool() {
+			if e.Writer, e.Record = writer, record.ReadRecord(in); in.Bool() {
 				e.Elements = &collection.Collection{Summary: *collection.ReadSummary(in)}
 				e.Elements.Below = newRemoteRows(readPage(in), func(from []byte, reverse bool, limit int) page {
 					return t.fetch(h, key, from, reverse, limit)
@@ -179,12 +198,22 @@ func (t *transaction) take(h *hold) *Error {
 			t.above = max(t.above, e.Record.Highest().Time)
 		}
 	})
-	if err == nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.open = append(t.open, h)
+}
+
+// other returns the entry of any key. One in a slot that is leased joins that lease.
+// Another is missing: leasing it now could break the order.
+func (t *transaction) other(key record.Key) *command.Entry {
+	if e := t.entry(key); e != nil {
+		return e
 	}
-	return err
+	key, e := key.Clone(), new(command.Entry)
+	t.entries[string(key.Append(nil))] = e
+	if h := t.bySlot[key.Slot()]; h == nil {
+		t.missing = append(t.missing, key)
+	} else if t.failure == nil {
+		h.keys, t.failure = append(h.keys, key), t.load(h, leaseMore, nil, []record.Key{key})
+	}
+	return e
 }
 
 // fetch finds no rows after a failure, and the command's outcome is then thrown away.
@@ -202,20 +231,14 @@ func (t *transaction) fetch(h *hold, key record.Key, from []byte, reverse bool, 
 	return p
 }
 
-func (t *transaction) execute() (missing []record.Key) {
-	call := command.Call{Now: t.c.now(), Stamp: t.c.cfg.Clock.Next().Above(t.above), Writer: t.c.cfg.Clock.NewWriter()}
+// execute runs the command, and reports whether its changes are to be stored.
+func (t *transaction) execute() bool {
+	call := command.Call{Now: t.c.now(), Stamp: t.c.cfg.Clock.Next().Above(t.above), Other: t.other}
 	for _, key := range t.request.keys {
 		call.Entries = append(call.Entries, t.entry(key))
 	}
-	call.Other = func(name []byte) *command.Entry {
-		key := record.NewKey(t.request.DB, slices.Clone(name))
-		if t.entry(key) == nil {
-			t.entries[string(key.Append(nil))], missing = new(command.Entry), append(missing, key)
-		}
-		return t.entry(key)
-	}
 	t.request.run(&call)
-	return missing
+	return !call.Aborted && t.failure == nil && len(t.missing) == 0
 }
 
 func (t *transaction) commit() *Error {

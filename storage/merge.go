@@ -153,6 +153,9 @@ func (r *Reader) merge(d *record.Delta, seq Seq) {
 	db.count.add(change, 1)
 	r.s.census[db.db].add(change, 1)
 	r.s.active.put(&old, now.Record, elements, now.Digest(), seq)
+	if r.s.observer != nil {
+		r.s.observer(d.Key.Pos)
+	}
 }
 
 func (r *Reader) mergeElements(old *Found, head record.Head, changed []record.Element) *collection.Collection {

@@ -86,6 +86,7 @@ type Store struct {
 	badRows  []badRow
 	broken   error // why the store cannot be used at all
 	scratch  []record.Delta
+	observer func(record.Position)
 }
 
 // Open opens or creates a store, and replays its log.
@@ -155,6 +156,13 @@ func (s *Store) Err() error {
 		return s.broken
 	}
 	return s.log.trouble()
+}
+
+// Observe has changed called for each key that changes. It runs with the store locked.
+func (s *Store) Observe(changed func(record.Position)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.observer = changed
 }
 
 // Full reports whether the store takes only deletes, having reached its quota.

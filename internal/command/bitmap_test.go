@@ -24,7 +24,8 @@ func newOverlaid() (a, b *overlaid) {
 func (r *overlaid) run(line string) (string, *Entry) {
 	args, entry := words(line), &Entry{Record: r.state.Record, Elements: r.state.Elements.Draft()}
 	r.ticks++
-	c := Call{Args: args, Entries: []*Entry{entry}, Now: r.now, Stamp: record.Stamp{Time: r.ticks, Writer: r.writer}, Writer: r.writer}
+	c := Call{Args: args, Entries: []*Entry{entry}, Now: r.now, Stamp: record.Stamp{Time: r.ticks, Writer: r.writer}}
+	entry.Writer = r.writer
 	Lookup(args[0]).Run(&c)
 	r.state.Absorb(entry.Delta, entry.Changed)
 	return strings.Join(strings.Fields(string(c.Reply)), " "), entry

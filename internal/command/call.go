@@ -1,8 +1,11 @@
 package command
 
 import (
+	"time"
+
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
+	"dynonode/internal/script"
 )
 
 // Entry is one key as a command sees it.
@@ -14,6 +17,8 @@ type Entry struct {
 	// Delta and Changed are all that the commands run on this entry have changed.
 	Delta   record.Record
 	Changed []record.Element
+	// Writer owns the counter totals that commands write to the key.
+	Writer uint64
 }
 
 // Call is one run of a command.
@@ -26,19 +31,58 @@ type Call struct {
 	Entries []*Entry
 	// DB is the connection's database.
 	DB uint8
-	// Other returns a key of DB that the arguments do not name, to be read only. It
-	// is set for an Indirect command. It may give an empty entry for a key that has
+	// Other returns any key. It is set for an Indirect command. A key in the slot of
+	// a named one may be written. For any other it may give an empty entry that has
 	// not been fetched; the run is then thrown away and repeated.
-	Other func(name []byte) *Entry
+	Other func(record.Key) *Entry
 	// Now is the time in Unix milliseconds.
 	Now int64
 	// Stamp is for the cells that the command writes. It is above every stamp
-	// that the keys have.
+	// that the keys have. A command that runs others moves it on.
 	Stamp record.Stamp
-	// Writer owns the counter totals that the command writes.
-	Writer uint64
+	// Scripts runs Lua. It is set on the client's node, where Indirect commands run.
+	Scripts *script.Engine
 	// RESP3 chooses the form of the reply.
 	RESP3 bool
 	// Reply is appended to.
 	Reply []byte
+	// Aborted is set by a command whose changes must not be stored. Only an Indirect
+	// one may do so once it has changed something.
+	Aborted bool
+	Sequel
+
+	nested bool // inside a transaction or a script
+}
+
+// Sequel is what a run leaves for the client's node to do.
+type Sequel struct {
+	// Retry is set by a blocking command that has found nothing. It is the command line
+	// to run once a key is Ready. The reply is the one for when Timeout has passed,
+	// which is never if that is zero.
+	Retry   [][]byte
+	Timeout time.Duration
+	// Published is to be sent to subscribers once the changes are stored. Only an
+	// Indirect command has any.
+	Published []Message
+}
+
+// Message is one publication.
+type Message struct {
+	Channel, Payload []byte
+	// Shard marks one of SPUBLISH.
+	Shard bool
+}
+
+// nest runs a command inside c, with a stamp of its own, and appends its reply to
+// inner.Reply. inner has its arguments, entries, database and protocol. A blocking
+// command does not block.
+func (c *Call) nest(spec *Spec, inner Call) (reply []byte) {
+	c.Stamp.Time++
+	for _, e := range inner.Entries {
+		c.Stamp = c.Stamp.Above(e.Record.Highest().Time)
+	}
+	inner.Other, inner.Now, inner.Stamp, inner.Scripts, inner.nested = c.Other, c.Now, c.Stamp, c.Scripts, true
+	spec.Run(&inner)
+	c.Stamp, c.Aborted, c.Published = inner.Stamp, c.Aborted || inner.Aborted, append(c.Published, inner.Published...)
+	return inner.Reply
 }

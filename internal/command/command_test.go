@@ -37,12 +37,12 @@ func words(line string) [][]byte { return bytes.Fields([]byte(line)) }
 // run returns the reply on one line, and the delta.
 func (r *replica) run(line string) (string, record.Record) {
 	args := words(line)
-	spec, entry := Lookup(args[0]), &Entry{}
+	spec, entry := Lookup(args[0]), &Entry{Writer: r.writer}
 	if spec.KindOf(args) != Put {
 		entry.Record = r.record
 	}
 	r.ticks++
-	c := Call{Args: args, Now: r.now, Stamp: record.Stamp{Time: r.ticks, Writer: r.writer}, Writer: r.writer}
+	c := Call{Args: args, Now: r.now, Stamp: record.Stamp{Time: r.ticks, Writer: r.writer}}
 	for range spec.KeyCount(args) {
 		c.Entries = append(c.Entries, entry)
 	}
@@ -209,9 +209,9 @@ func TestHotPathAllocations(t *testing.T) {
 	// An increment makes its sum, and a list of totals for the record and the delta.
 	for line, want := range map[string]float64{"GET k": 0, "SET k v": 0, "SET k v EX 10": 0, "INCR k": 3} {
 		entry := &Entry{}
-		c := &Call{Args: words(line), Entries: []*Entry{entry}, Stamp: record.Stamp{Time: 9}, Writer: 1}
+		c := &Call{Args: words(line), Entries: []*Entry{entry}, Stamp: record.Stamp{Time: 9}}
 		got := testing.AllocsPerRun(100, func() {
-			*entry, c.Reply = Entry{Record: counter.record}, c.Reply[:0]
+			*entry, c.Reply = Entry{Record: counter.record, Writer: counter.writer}, c.Reply[:0]
 			spec := Lookup(c.Args[0])
 			spec.KindOf(c.Args)
 			spec.Run(c)

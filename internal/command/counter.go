@@ -82,23 +82,23 @@ func appendValueOf(b []byte, cells *record.Record) []byte {
 }
 
 // ownTotal returns the next version of the caller's total in cells, with the old sum.
-func (c *Call) ownTotal(cells *record.Record) record.Total {
+func (c *Call) ownTotal(e *Entry, cells *record.Record) record.Total {
 	base := cells.Base()
 	for _, total := range cells.Totals {
-		if total.Writer == c.Writer && total.Base == base {
+		if total.Writer == e.Writer && total.Base == base {
 			total.Stamp = c.Stamp
 			return total
 		}
 	}
-	return record.Total{Writer: c.Writer, Base: base, Birth: c.Stamp, Stamp: c.Stamp, Sum: zero}
+	return record.Total{Writer: e.Writer, Base: base, Birth: c.Stamp, Stamp: c.Stamp, Sum: zero}
 }
 
 // integerStep returns the change that adds by to cells.
-func (c *Call) integerStep(cells *record.Record, by int64) record.Record {
+func (c *Call) integerStep(e *Entry, cells *record.Record, by int64) record.Record {
 	change := &struct { // one allocation for both
 		totals [1]record.Total
 		sum    digits
-	}{totals: [1]record.Total{c.ownTotal(cells)}}
+	}{totals: [1]record.Total{c.ownTotal(e, cells)}}
 	total := &change.totals[0]
 	if sum, ok := addText(total.Sum, by); ok {
 		total.Sum = strconv.AppendInt(change.sum[:0], sum, 10)
@@ -111,9 +111,9 @@ func (c *Call) integerStep(cells *record.Record, by int64) record.Record {
 // decimalStep returns the change that takes cells exactly to result, which has been
 // rounded as Redis does. So one writer agrees with Redis in every digit, and the steps
 // of several add up alike in any order.
-func (c *Call) decimalStep(cells *record.Record, result *big.Int) record.Record {
+func (c *Call) decimalStep(e *Entry, cells *record.Record, result *big.Int) record.Record {
 	from := decimalValue(cells)
-	total := c.ownTotal(cells)
+	total := c.ownTotal(e, cells)
 	total.Sum = addDecimal(total.Sum, from.Sub(result, from))
 	return record.Record{Totals: []record.Total{total}}
 }
@@ -192,7 +192,7 @@ func (c *Call) increment(by int64) {
 		return
 	}
 	if sum, ok := c.integerSum(old, by, NotInteger); ok {
-		e.apply(c.integerStep(c.counterCells(e), by))
+		e.apply(c.integerStep(e, c.counterCells(e), by))
 		c.replyInt(sum)
 	}
 }
@@ -206,7 +206,7 @@ func incrByFloat(c *Call) {
 	if by, ok := parseLongDouble(c.Args[2]); !ok {
 		c.fail(errCounterNotFloat)
 	} else if sum, ok := c.floatSum(old, by, errCounterNotFloat); ok {
-		e.apply(c.decimalStep(c.counterCells(e), sum))
+		e.apply(c.decimalStep(e, c.counterCells(e), sum))
 		c.replyBulk(formatDecimal(sum))
 	}
 }

@@ -48,7 +48,7 @@ func (s *Spec) Arguments() []Argument {
 // MayWrite reports whether the command writes with any options.
 func (s *Spec) MayWrite() bool { return s.Kind == Put || s.Kind == Update || s.Has(Writes|Grows) }
 
-func (s *Spec) reads() bool { return s.Kind != Connection && !s.MayWrite() }
+func (s *Spec) reads() bool { return s.Kind != Connection && s.Kind != Broadcast && !s.MayWrite() }
 
 // MovableKeys reports whether it takes more than Keys to find the names of the keys.
 func (s *Spec) MovableKeys() bool { return s.findKeys != nil && !s.Has(CrossDB) || s.indirect != nil }
@@ -57,7 +57,7 @@ func (s *Spec) MovableKeys() bool { return s.findKeys != nil && !s.Has(CrossDB) 
 func (s *Spec) RedisFlags() []string {
 	return namesIf([]named{
 		{"write", s.MayWrite()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
-		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)}, {"movablekeys", s.MovableKeys()},
+		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)}, {"movablekeys", s.MovableKeys()}, {"blocking", s.CanBlock()},
 	})
 }
 
@@ -68,8 +68,9 @@ func (s *Spec) Categories() []string {
 		{"@keyspace", s.Group == "generic" && !sorts || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.MayWrite()},
 		{"@string", s.Group == "string"}, {"@bitmap", s.Group == "bitmap"}, {"@hyperloglog", s.Group == "hyperloglog"},
 		{"@hash", s.Group == "hash"}, {"@list", s.Group == "list" || sorts}, {"@set", s.Group == "set" || sorts},
-		{"@sortedset", s.Group == "sorted-set" || sorts}, {"@geo", s.Group == "geo"},
-		{"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)},
+		{"@sortedset", s.Group == "sorted-set" || sorts}, {"@geo", s.Group == "geo"}, {"@stream", s.Group == "stream"},
+		{"@pubsub", s.Group == "pubsub"}, {"@scripting", s.Group == "scripting"}, {"@transaction", s.Group == "transactions"},
+		{"@fast", s.Has(Fast)}, {"@slow", !s.Has(Fast)}, {"@blocking", s.CanBlock()},
 		{"@connection", s.Group == "connection" && len(s.Subcommands) == 0},
 	})
 }

@@ -77,7 +77,7 @@ func geoAdd(c *Call) {
 }
 
 func geoPos(c *Call) {
-	c.replyEachScore(func(score float64) { c.replyGeoPoint(geo.At(score)) }, c.replyZsetNullArray)
+	c.replyEachScore(func(score float64) { c.replyGeoPoint(geo.At(score)) }, c.replyNullArray)
 }
 
 func geoHash(c *Call) {

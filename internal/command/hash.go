@@ -158,7 +158,7 @@ func hincrBy(c *Call) {
 	}
 	cells, old := e.fieldNumber(name)
 	if sum, ok := c.integerSum(old, by, "ERR hash value is not an integer"); ok {
-		c.write(e, record.Hash, name, c.integerStep(cells, by))
+		c.write(e, record.Hash, name, c.integerStep(e, cells, by))
 		c.replyInt(sum)
 	}
 }
@@ -173,7 +173,7 @@ func hincrByFloat(c *Call) {
 	case c.holds(e, record.Hash):
 		cells, old := e.fieldNumber(name)
 		if sum, ok := c.floatSum(old, by, "ERR hash value is not a float"); ok {
-			c.write(e, record.Hash, name, c.decimalStep(cells, sum))
+			c.write(e, record.Hash, name, c.decimalStep(e, cells, sum))
 			c.replyBulk(formatDecimal(sum))
 		}
 	}

@@ -98,12 +98,3 @@ func (c *Call) replyListItem(items []listItem) {
 	}
 	c.replyBulk(items[0].value)
 }
-
-// replyNoList answers with the null that stands for an array.
-func (c *Call) replyNoList() {
-	if c.RESP3 {
-		c.replyNull()
-		return
-	}
-	c.replyArray(-1)
-}

@@ -49,7 +49,7 @@ func (c *Call) popList(command string, end listEnd) {
 	case e.exists():
 		c.replyListItems(items)
 	default:
-		c.replyNoList()
+		c.replyNullArray()
 	}
 	c.removeListItems(e, items)
 }
@@ -107,7 +107,7 @@ func lmpop(c *Call) {
 			return
 		}
 	}
-	c.replyNoList()
+	c.replyNullArray()
 }
 
 func (c *Call) lmpopOptions() (end listEnd, count int64, ok bool) {

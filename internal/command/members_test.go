@@ -18,7 +18,8 @@ type splitKey struct {
 func (k *splitKey) on(side int, line string) string {
 	k.ticks++
 	writer, args := uint64(10*side+10), words(line)
-	c := Call{Args: args, Stamp: record.Stamp{Time: k.ticks, Writer: writer}, Writer: writer}
+	c := Call{Args: args, Stamp: record.Stamp{Time: k.ticks, Writer: writer}}
+	k.sides[side].Writer = writer
 	spec := Lookup(args[0])
 	for range spec.KeyNames(args) {
 		c.Entries = append(c.Entries, &k.sides[side])

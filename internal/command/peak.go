@@ -23,6 +23,6 @@ func peakOf(el record.Element) (peak int64) {
 // raisePeak sets a peak to n, which must not be below it. The total is born anew,
 // so that it outlives a delete from elsewhere that this command comes after.
 func (c *Call) raisePeak(e *Entry, t record.Type, name []byte, n int64) {
-	total := record.Total{Writer: c.Writer, Birth: c.Stamp, Stamp: c.Stamp, Sum: strconv.AppendInt(nil, n, 10)}
+	total := record.Total{Writer: e.Writer, Birth: c.Stamp, Stamp: c.Stamp, Sum: strconv.AppendInt(nil, n, 10)}
 	c.write(e, t, name, record.Record{Totals: []record.Total{total}})
 }

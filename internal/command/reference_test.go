@@ -26,6 +26,7 @@ that is not listed gets an error reply, and the connection stays open.
 | update | Any other write. Runs once, on one of the key's replicas, at the write level. |
 | keyspace | About a whole database. Waits for the connection's earlier commands. Key prefixes do not set its level. |
 | connection | Answered by the node that the client is connected to. |
+| broadcast | Involves the other nodes, but no stored data and no level. |
 
 A command marked "per key" is split into one request for each key, so its keys may lie on any nodes. It is
 atomic for each key, not across keys. If one request fails, the reply is that error. If some of a write's
@@ -38,7 +39,7 @@ take effect in another order.
 var groupTitles = map[string]string{
 	"string": "Strings and counters", "bitmap": "Bitmaps", "hyperloglog": "HyperLogLog", "hash": "Hashes", "list": "Lists",
 	"set": "Sets", "sorted-set": "Sorted sets", "geo": "Geo", "generic": "Keys", "server": "Server", "connection": "Connection",
-	"transactions": "Transactions", "cluster": "Cluster",
+	"stream": "Streams", "scripting": "Scripts", "pubsub": "Pub/sub", "transactions": "Transactions", "cluster": "Cluster",
 }
 
 func reference() string {

@@ -11,6 +11,7 @@ const (
 func (c *Call) fail(text string)     { c.Reply = resp.AppendError(c.Reply, text) }
 func (c *Call) replyOK()             { c.Reply = resp.AppendOK(c.Reply) }
 func (c *Call) replyNull()           { c.Reply = resp.AppendNull(c.Reply, c.RESP3) }
+func (c *Call) replyNullArray()      { c.Reply = resp.AppendNullArray(c.Reply, c.RESP3) }
 func (c *Call) replyInt(n int64)     { c.Reply = resp.AppendInt(c.Reply, n) }
 func (c *Call) replyFlag(set bool)   { c.Reply = resp.AppendFlag(c.Reply, set) }
 func (c *Call) replyBulk(b []byte)   { c.Reply = resp.AppendBulk(c.Reply, b) }

@@ -132,7 +132,7 @@ func (c *Call) sortLookup(pattern, item []byte) []byte {
 	if len(field) == 0 {
 		suffix = rest
 	}
-	switch e := c.Other(slices.Concat(prefix, item, suffix)); {
+	switch e := c.Other(record.NewKey(c.DB, slices.Concat(prefix, item, suffix))); {
 	case e.Record.Expired(c.Now):
 	case len(field) == 0 && e.isString():
 		return append([]byte{}, e.value(new(digits))...)

@@ -32,14 +32,18 @@ const (
 	Keyspace
 	// Connection commands are answered by the server alone.
 	Connection
+	// Broadcast commands involve the servers of all nodes, and no stored data.
+	Broadcast
 )
 
-var kindNames = [...]string{Read: "read", Put: "put", Update: "update", Keyspace: "keyspace", Connection: "connection"}
+var kindNames = [...]string{
+	Read: "read", Put: "put", Update: "update", Keyspace: "keyspace", Connection: "connection", Broadcast: "broadcast",
+}
 
 func (k Kind) String() string { return kindNames[k] }
 
 // Flags is a set of a command's properties.
-type Flags uint8
+type Flags uint16
 
 const (
 	// Writes marks a keyspace command that changes data. Puts and updates do.
@@ -55,9 +59,13 @@ const (
 	// CrossDB marks a command with a key in another database. Keys still says where
 	// the names are.
 	CrossDB
+	// NoMulti marks a command that cannot be part of a transaction.
+	NoMulti
+	// NoScript marks a command with keys that a script cannot call.
+	NoScript
 )
 
-// KeyRange says which arguments are keys. A Last of -1 means "to the end".
+// KeyRange says which arguments are keys. A negative Last counts from the end.
 type KeyRange struct{ First, Last, Step int }
 
 // Spec is a row of the command table.
@@ -87,9 +95,17 @@ type Spec struct {
 	// command line that is malformed; run then answers with the error.
 	findKeys func(dst []record.Key, db uint8, args [][]byte) []record.Key
 	indirect func(args [][]byte) bool
+	// ready is set for a command that can block: see Ready.
+	ready func(args [][]byte, key int, e *Entry) bool
 }
 
-var all, byName = index()
+var (
+	all    []*Spec
+	byName map[string]*Spec
+)
+
+// Commands that run other commands refer to the table that they are in.
+func init() { all, byName = index() }
 
 func index() ([]*Spec, map[string]*Spec) {
 	var specs []*Spec
@@ -116,6 +132,17 @@ func Lookup(name []byte) *Spec {
 		return nil
 	}
 	return byName[string(resp.AppendLower(buf[:0], name))]
+}
+
+// LookupForwarded is Lookup for a command line from a peer, which may be one of those
+// that a server makes up.
+func LookupForwarded(name []byte) *Spec {
+	for _, s := range []*Spec{Transaction, Version} {
+		if s.Name == string(name) {
+			return s
+		}
+	}
+	return Lookup(name)
 }
 
 // Subcommand returns the subcommand of the given name, in any letter case, or nil.
@@ -180,7 +207,7 @@ func (s *Spec) KeyCount(args [][]byte) int {
 	case last == 0:
 		return 0
 	case last < 0:
-		return (len(args) - s.Keys.First) / s.Keys.Step
+		return (len(args) + last + 1 - s.Keys.First) / s.Keys.Step
 	default:
 		return last - s.Keys.First + 1
 	}

@@ -1,10 +1,11 @@
 package command
 
 var (
-	oneKey    = KeyRange{1, 1, 1}
-	twoKeys   = KeyRange{1, 2, 1}
-	everyKey  = KeyRange{1, -1, 1}
-	keyValues = KeyRange{1, -1, 2}
+	oneKey          = KeyRange{1, 1, 1}
+	twoKeys         = KeyRange{1, 2, 1}
+	everyKey        = KeyRange{1, -1, 1}
+	keyValues       = KeyRange{1, -1, 2}
+	keysThenTimeout = KeyRange{1, -2, 1}
 )
 
 const (
@@ -79,6 +80,7 @@ var table = []struct {
 	{"set", setCommands},
 	{"sorted-set", sortedSetCommands},
 	{"geo", geoCommands},
+	{"stream", streamCommands},
 	{"generic", []*Spec{
 		{Name: "del", Arity: -2, Keys: everyKey, Kind: Update, run: del, Split: Split{"del", Sum},
 			Syntax: "key [key ...]", Summary: "Delete keys.", Note: deleteNote},
@@ -179,17 +181,17 @@ var table = []struct {
 		}},
 	}},
 	{"transactions", []*Spec{
-		{Name: "multi", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Refuse a transaction.",
-			Note: "Not supported. So that none of the transaction runs, all but PING and QUIT is refused until EXEC, DISCARD or RESET."},
-		{Name: "exec", Arity: 1, Kind: Connection, Summary: "End a refused transaction.", Note: "Answers EXECABORT."},
-		{Name: "discard", Arity: 1, Kind: Connection, Flags: Fast, Summary: "End a refused transaction."},
+		{Name: "multi", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Begin a transaction.",
+			Note: "Its keys may lie on any nodes. Commands that name no key run after those that do, so a keyspace command cannot be followed by one with keys."},
+		{Name: "exec", Arity: 1, Kind: Connection, Summary: "Run the transaction.",
+			Note: "Runs as one update. NOQUORUM, TRYAGAIN or UNCERTAIN takes the place of the whole reply."},
+		{Name: "discard", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Drop the transaction."},
+		{Name: "watch", Arity: -2, Keys: everyKey, Kind: Connection, Flags: Fast, Syntax: "key [key ...]",
+			Summary: "Let the next transaction run only if the keys stay as they are.",
+			Note:    "Reads at the write level. A DEL or a flush counts as a change even if the key was absent."},
+		{Name: "unwatch", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Forget the watched keys."},
 	}},
-	{"cluster", []*Spec{
-		{Name: "dyno.consistency", Arity: -1, Kind: Connection, Flags: Fast,
-			Syntax: "[READ level] [WRITE level]", Summary: "Set the connection's consistency levels or, alone, show them.", Note: "Not in Redis."},
-		{Name: "dyno.replicas", Arity: 2, Kind: Connection, Flags: Fast,
-			Syntax: "key", Summary: "Name a key's replicas, steward first.", Note: "Not in Redis."},
-		{Name: "dyno.local", Arity: -2, Kind: Keyspace,
-			Syntax: "command [arg ...]", Summary: "Run a read, SCAN, KEYS, RANDOMKEY or DBSIZE on this node's own copy, with no repair.", Note: "Not in Redis."},
-	}},
+	{"scripting", scriptCommands},
+	{"pubsub", pubSubCommands},
+	{"cluster", clusterCommands},
 }

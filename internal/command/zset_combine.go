@@ -100,7 +100,7 @@ func (q *zcombineQuery) parseOptions(c *Call, args [][]byte) bool {
 		case q.combine != nil && !q.store && resp.Is(arg, "withscores"):
 			q.withScores, args = true, args[1:]
 		case q.combine == nil && len(args) > 1 && resp.Is(arg, "limit"):
-			q.limit, ok = c.zsetAtLeast(args[1], 0, "ERR LIMIT can't be negative")
+			q.limit, ok = c.countFrom(0, args[1], "ERR LIMIT can't be negative")
 			args = args[2:]
 		default:
 			c.fail(SyntaxError)

@@ -13,15 +13,6 @@ func (c *Call) popScored(e *Entry, highest bool, count int64) []collection.Place
 	return members
 }
 
-// zsetAtLeast parses an integer of at least the given value, or answers with the complaint.
-func (c *Call) zsetAtLeast(arg []byte, least int64, complaint string) (int64, bool) {
-	n, ok := resp.ParseInt(arg)
-	if ok = ok && n >= least; !ok {
-		c.fail(complaint)
-	}
-	return n, ok
-}
-
 func zpop(highest bool) func(*Call) {
 	return func(c *Call) {
 		if len(c.Args) > 3 {
@@ -30,7 +21,7 @@ func zpop(highest bool) func(*Call) {
 		}
 		count, ok, counted := int64(1), true, len(c.Args) == 3
 		if counted {
-			count, ok = c.zsetAtLeast(c.Args[2], 0, "ERR value is out of range, must be positive")
+			count, ok = c.countFrom(0, c.Args[2], errCountNegative)
 		}
 		if e := c.Entries[0]; ok && c.holds(e, record.SortedSet) {
 			c.replyScorePairs(c.popScored(e, highest, count), counted && c.RESP3)
@@ -54,11 +45,11 @@ func zmpop(c *Call) {
 			return
 		}
 	}
-	c.replyZsetNullArray()
+	c.replyNullArray()
 }
 
 func parseZmpop(c *Call) (highest bool, count int64, ok bool) {
-	keys, ok := c.zsetAtLeast(c.Args[1], 1, "ERR numkeys should be greater than 0")
+	keys, ok := c.countFrom(1, c.Args[1], errNoKeysCounted)
 	if !ok {
 		return false, 0, false
 	}
@@ -67,7 +58,7 @@ func parseZmpop(c *Call) (highest bool, count int64, ok bool) {
 		highest, count = resp.Is(end, "max"), 1
 		known := highest || resp.Is(end, "min")
 		if known && len(options) >= 2 && resp.Is(options[0], "count") {
-			if count, ok = c.zsetAtLeast(options[1], 1, "ERR count should be greater than 0"); !ok {
+			if count, ok = c.countFrom(1, options[1], "ERR count should be greater than 0"); !ok {
 				return false, 0, false
 			}
 			options = options[2:]

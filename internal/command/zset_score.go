@@ -71,12 +71,12 @@ func (c *Call) stepScore(e *Entry, name []byte, cells record.Record, score float
 		c.putScore(e, name, score)
 		return
 	}
-	own := record.Total{Writer: c.Writer, Base: cells.Base(), Birth: c.Stamp, Stamp: c.Stamp}
+	own := record.Total{Writer: e.Writer, Base: cells.Base(), Birth: c.Stamp, Stamp: c.Stamp}
 	var others [][]byte
 	for _, total := range cells.Totals {
 		switch {
 		case total.Base != own.Base:
-		case total.Writer == c.Writer:
+		case total.Writer == e.Writer:
 			own.Birth = total.Birth
 		default:
 			others = append(others, total.Sum)

@@ -62,11 +62,3 @@ func (c *Call) removeScored(e *Entry, members []collection.Place) {
 		c.remove(e, m.Name)
 	}
 }
-
-func (c *Call) replyZsetNullArray() {
-	if c.RESP3 {
-		c.replyNull()
-		return
-	}
-	c.replyArray(-1)
-}

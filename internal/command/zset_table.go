@@ -1,5 +1,7 @@
 package command
 
+import "dynonode/internal/record"
+
 const (
 	zsetLimitSyntax   = " [LIMIT offset count]"
 	zsetKeysSyntax    = "numkeys key [key ...]"
@@ -58,6 +60,12 @@ var sortedSetCommands = []*Spec{
 		Syntax: "key [count]", Summary: "Remove and return the lowest members."},
 	{Name: "zpopmax", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: zpop(true),
 		Syntax: "key [count]", Summary: "Remove and return the highest members."},
+	{Name: "bzpopmin", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Fast | Bulky, run: bzpop(false), ready: readyIf(record.SortedSet),
+		Syntax: "key [key ...] timeout", Summary: "Wait for the lowest member of one of several sorted sets.", Note: "As BLPOP."},
+	{Name: "bzpopmax", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Fast | Bulky, run: bzpop(true), ready: readyIf(record.SortedSet),
+		Syntax: "key [key ...] timeout", Summary: "Wait for the highest member of one of several sorted sets.", Note: "As BLPOP."},
+	{Name: "bzmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(zmpop), findKeys: keysAfterTimeout, ready: readyIf(record.SortedSet),
+		Syntax: "timeout numkeys key [key ...] MIN|MAX [COUNT count]", Summary: "ZMPOP that waits.", Note: "As BLPOP."},
 	{Name: "zmpop", Arity: -4, Kind: Update, Flags: Bulky, run: zmpop, findKeys: zsetCountedKeys(1),
 		Syntax: zsetKeysSyntax + " MIN|MAX [COUNT count]", Summary: "Pop from the first sorted set that has members."},
 	{Name: "zrandmember", Arity: -2, Keys: oneKey, Kind: Read, Flags: Bulky, run: zrandMember,

@@ -27,7 +27,8 @@ func newZsetReplicas() (a, b *zsetReplica) {
 func (r *zsetReplica) run(line string) string {
 	*r.ticks++
 	args := bytes.Fields([]byte(line))
-	c := Call{Args: args, Entries: []*Entry{&r.entry}, Stamp: record.Stamp{Time: *r.ticks, Writer: r.writer}, Writer: r.writer, RESP3: true}
+	c := Call{Args: args, Entries: []*Entry{&r.entry}, Stamp: record.Stamp{Time: *r.ticks, Writer: r.writer}, RESP3: true}
+	r.entry.Writer = r.writer
 	Lookup(args[0]).Run(&c)
 	return strings.Join(strings.Fields(string(c.Reply)), " ")
 }

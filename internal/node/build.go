@@ -92,6 +92,7 @@ func (n *Node) buildCluster(dir disk.Dir, secret string) (err error) {
 		return err
 	}
 	peers := peer.NewServer(peerCfg, listener)
+	n.peers = peers
 	n.onQuietStop(peers.Close)
 
 	n.repair = repair.New(repair.Config{
@@ -174,6 +175,9 @@ func (n *Node) serveClients(password string) error {
 		ReadLevel: n.cfg.ReadLevel, WriteLevel: n.cfg.WriteLevel, Prefixes: n.cfg.Prefixes,
 		Password: password, Settings: n.cfg.settings(), Limits: n.cfg.Limits,
 	}, n.coordinator)
+	for _, op := range []peer.Op{peer.OpPublish, peer.OpSubscribers, peer.OpScript} {
+		n.peers.Handle(op, clients.HandlePeer)
+	}
 	n.tasks.Go(func() {
 		if err := clients.Serve(listener); err != nil {
 			n.fail(err)

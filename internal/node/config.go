@@ -121,6 +121,9 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(sizeUpTo(&c.Limits.MaxInputBytes, 1<<10, 1<<30), "max-input-bytes", "largest command, and most input held for a client that does not read")
 	f.Var(sizeUpTo(&c.Limits.MaxOutputBytes, 1<<10, 1<<30), "max-output-bytes", "largest reply")
 	f.Var(duration(&c.Limits.WriteTimeout, 10*time.Millisecond), "client-write-timeout", "how long a client may leave its replies unread")
+	f.Var(size(&c.Limits.MaxSubscriberBytes, 1<<10), "max-subscriber-bytes", "messages held for a slow subscriber, past which it is disconnected")
+	f.Var(duration(&c.Limits.ScriptTime, time.Millisecond), "script-timeout", "how long a script may run")
+	f.Var(size(&c.Limits.ScriptBytes, 1<<20), "max-script-bytes", "about how much memory a script may take")
 
 	f.Var(logLevel(&c.LogLevel), "log-level", "debug, info, warn or error")
 	f.Var(choice(&c.LogFormat, "text", "json"), "log-format", "text or json")

@@ -19,6 +19,7 @@ import (
 	"dynonode/internal/admin"
 	"dynonode/internal/disk"
 	"dynonode/internal/network"
+	"dynonode/internal/peer"
 	"dynonode/repair"
 	"dynonode/storage"
 )
@@ -55,6 +56,7 @@ type Node struct {
 
 	store       *storage.Store
 	members     *gossip.Service
+	peers       *peer.Server
 	repair      *repair.Service
 	coordinator *coordinator.Coordinator
 	hints       atomic.Pointer[hintstore.Store] // nil before the node has a seat, and with handoff off

@@ -42,6 +42,13 @@ const (
 	OpLease     // one step of a command whose keys have several stewards
 	OpReconcile // pull one key from the caller
 
+	OpWait // queue blocked clients at their keys' steward
+	OpWake // give a blocked client its turn
+
+	OpPublish     // deliver messages to a node's subscribers
+	OpSubscribers // describe a node's subscriptions
+	OpScript      // load, find or flush cached scripts
+
 	opLimit
 )
 

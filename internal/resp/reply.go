@@ -65,6 +65,14 @@ func AppendNull(b []byte, resp3 bool) []byte {
 	return redcon.AppendNull(b)
 }
 
+// AppendNullArray appends the absence of an array.
+func AppendNullArray(b []byte, resp3 bool) []byte {
+	if resp3 {
+		return AppendNull(b, true)
+	}
+	return AppendArray(b, -1)
+}
+
 // AppendMap appends the header of n pairs: a flat array in RESP2.
 func AppendMap(b []byte, n int, resp3 bool) []byte {
 	if resp3 {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	// would pass bulkyBytes, the next batch takes fewer.
 	maxBulky   = 64
 	bulkyBytes = 16 << 20
+	// firstGuess is the size of a value for a connection that has read none yet.
+	firstGuess = bulkyBytes / 16
 	// keepReplyBytes is the largest reply buffer that is used again.
 	keepReplyBytes = 16 << 10
 )
@@ -42,7 +45,7 @@ type pending struct {
 }
 
 func (b *batch) full() bool {
-	return len(b.requests) == maxRequests || b.bulky == maxBulky || b.bulky*b.largest >= bulkyBytes
+	return len(b.requests) == maxRequests || b.bulky == maxBulky || b.bulky*cmp.Or(b.largest, firstGuess) >= bulkyBytes
 }
 
 func (b *batch) add() *pending {
@@ -60,7 +63,9 @@ func (b *batch) reset() {
 		b.largest = 0
 	}
 	for _, p := range b.pending[:len(b.requests)] {
-		b.largest = max(b.largest, len(p.Reply))
+		if b.bulky > 0 {
+			b.largest = max(b.largest, len(p.Reply))
+		}
 		clear(p.Args)
 		*p = pending{Request: coordinator.Request{Args: reuse(p.Args, 16), Reply: reuse(p.Reply, keepReplyBytes)}}
 	}
@@ -87,23 +92,36 @@ func (c *conn) enqueue(spec *command.Spec, args [][]byte) {
 
 func (c *conn) add(spec *command.Spec, name []byte, args [][]byte) *pending {
 	p := c.batch.add()
-	p.Spec, p.DB, p.RESP3 = spec, c.db, c.resp3
 	p.Args = append(append(p.Args, name), args...)
-	kind := spec.KindOf(p.Args)
-	for key := range spec.KeyNames(p.Args) {
-		p.Level = max(p.Level, c.keyLevel(key, kind != command.Read))
-	}
-	switch {
-	case p.Level != 0:
-	case kind == command.Read: // a malformed line may name no key
-		p.Level = c.readLevel()
-	default:
-		p.Level = c.writeLevel()
-	}
-	if spec.Has(command.Bulky) && kind != command.Put {
+	if kind := c.address(&p.Request, spec); spec.Has(command.Bulky) && kind != command.Put {
 		c.batch.bulky++
 	}
 	return p
+}
+
+// address completes a request that has its arguments, and returns its kind.
+func (c *conn) address(r *coordinator.Request, spec *command.Spec) command.Kind {
+	r.Spec, r.DB, r.RESP3, r.Scripts = spec, c.db, c.resp3, c.server.scripts
+	kind := spec.KindOf(r.Args)
+	for key := range spec.KeyNames(r.Args) {
+		r.Level = max(r.Level, c.keyLevel(key, kind != command.Read))
+	}
+	switch {
+	case r.Level != 0:
+	case kind == command.Read: // a line may name no key
+		r.Level = c.readLevel()
+	default:
+		r.Level = c.writeLevel()
+	}
+	return kind
+}
+
+// runAlone serves one command outside of any batch.
+func (c *conn) runAlone(spec *command.Spec, args [][]byte) *coordinator.Request {
+	r := &coordinator.Request{Args: args}
+	c.address(r, spec)
+	c.execute([]*coordinator.Request{r})
+	return r
 }
 
 // settle answers all that came before, and reports whether the connection is
@@ -136,7 +154,7 @@ func (c *conn) dispatch() {
 		p, n := rest[0], 1
 		c.emit(b.text[sent:p.after])
 		if p.whole == nil {
-			c.deliver(p)
+			c.deliver(&p.Request)
 		} else {
 			n = c.deliverParts(rest)
 		}
@@ -170,7 +188,7 @@ func (s *Server) replyTooLong() *coordinator.Error {
 	return &coordinator.Error{Code: coordinator.Invalid, Reason: reason}
 }
 
-func (c *conn) deliver(p *pending) {
+func (c *conn) deliver(p *coordinator.Request) {
 	if p.Err != nil {
 		c.emitError(p.Err)
 		return

@@ -49,7 +49,7 @@ func TestBatchesAreBounded(t *testing.T) {
 		c.ask(strings.Repeat("SET a 1;", 600), slices.Repeat([]string{"+OK"}, 600)...)
 		h.expectBatches(512, 88)
 		c.ask(strings.Repeat("GET b;", 100), slices.Repeat([]string{"$-1"}, 100)...)
-		h.expectBatches(64, 36)
+		h.expectBatches(16, 64, 20)
 		c.ask("MGET"+strings.Repeat(" b", 130), append([]string{"*130"}, slices.Repeat([]string{"$-1"}, 130)...)...)
 		h.expectBatches(64, 64, 2)
 	})
@@ -72,7 +72,7 @@ func TestSplitCommandsThatFail(t *testing.T) {
 func TestLongArrayThatFailsMidwayStaysWellFormed(t *testing.T) {
 	withServer(t, Config{}, func(h *harness) {
 		c := h.dial()
-		c.ask("SETRANGE big 99999 x", ":100000")
+		c.ask("SETRANGE big 99999 x; GET a", ":100000", "$-1")
 		c.ask("MGET"+strings.Repeat(" big", 64)+" noquorum"+strings.Repeat(" a", 100)+"; PING", "*165")
 		c.expect(slices.Repeat([]string{"$100000", "\x00"}, 64)...)
 		c.expect(slices.Repeat([]string{"-NOQUORUM"}, 101)...)
@@ -116,9 +116,10 @@ func TestLocalReadsBypassTheCluster(t *testing.T) {
 	})
 }
 
-func TestTransactionIsRefusedWhole(t *testing.T) {
-	withServer(t, Config{}, func(h *harness) {
-		h.dial().ask("MULTI; SET a 1; PING; FLUSHALL; EXEC; EXISTS a",
-			"-ERR MULTI is not supported", "-ERR not run", "+PONG", "-ERR not run", "-EXECABORT", ":0")
+func TestTransactionOverTheInputLimitRunsNothing(t *testing.T) {
+	withServer(t, Config{Limits: Limits{MaxInputBytes: 1 << 10}}, func(h *harness) {
+		c, set := h.dial(), "SET a "+strings.Repeat("x", 500)
+		c.ask("MULTI; "+set, "+OK", "+QUEUED")
+		c.ask(set+"; EXEC; EXISTS a", "-ERR the transaction is over", "-EXECABORT", ":0")
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"dynonode/coordinator"
 	"dynonode/internal/command"
+	"dynonode/internal/peer"
 	"dynonode/internal/record"
 )
 
@@ -18,6 +19,9 @@ type Cluster interface {
 	// Do returns once each request has a Reply or an Err. Those on one key take
 	// effect in the order of the slice.
 	Do(reqs []*coordinator.Request)
+	// Await goes on with a request that Do has left with a Retry, until it is served,
+	// its time is up or stop is closed.
+	Await(req *coordinator.Request, stop <-chan struct{}) (stopped bool)
 	// Local runs a read on this node's own copy.
 	Local(req *coordinator.Request)
 	// Scan lists about count keys from cursor on, and returns the cursor to go on
@@ -33,6 +37,9 @@ type Cluster interface {
 	Flush(level coordinator.Level, dbs record.DBSet) error
 	// Replicas names the key's replicas, steward first.
 	Replicas(key []byte) []string
+	// AskPeers puts a question to the Server of every other node, which answers it in
+	// its HandlePeer.
+	AskPeers(op peer.Op, payload []byte, await coordinator.Reach) coordinator.Answers
 }
 
 // Config sets up a Server. Any field may be left zero.
@@ -78,6 +85,11 @@ type Limits struct {
 	MaxOutputBytes int
 	// WriteTimeout closes a connection whose replies make no progress for so long.
 	WriteTimeout time.Duration
+	// MaxSubscriberBytes closes a subscriber that is so far behind.
+	MaxSubscriberBytes int
+	// ScriptTime and ScriptBytes stop a script, with nothing written.
+	ScriptTime  time.Duration
+	ScriptBytes int
 }
 
 // DefaultLimits returns limits that admit what Redis admits by default.
@@ -90,6 +102,10 @@ func DefaultLimits() Limits {
 		MaxInputBytes:  1 << 30,
 		MaxOutputBytes: 1 << 30,
 		WriteTimeout:   time.Minute,
+
+		MaxSubscriberBytes: 32 << 20,
+		ScriptTime:         time.Second,
+		ScriptBytes:        256 << 20,
 	}
 }
 
@@ -103,6 +119,10 @@ func (l Limits) withDefaults() Limits {
 		MaxInputBytes:  cmp.Or(l.MaxInputBytes, d.MaxInputBytes),
 		MaxOutputBytes: cmp.Or(l.MaxOutputBytes, d.MaxOutputBytes),
 		WriteTimeout:   cmp.Or(l.WriteTimeout, d.WriteTimeout),
+
+		MaxSubscriberBytes: cmp.Or(l.MaxSubscriberBytes, d.MaxSubscriberBytes),
+		ScriptTime:         cmp.Or(l.ScriptTime, d.ScriptTime),
+		ScriptBytes:        cmp.Or(l.ScriptBytes, d.ScriptBytes),
 	}
 }
 

@@ -17,8 +17,6 @@ type session struct {
 	db       uint8
 	resp3    bool
 	loggedIn bool
-	// inMulti is set from a MULTI, which is refused, to its EXEC.
-	inMulti bool
 	// read and write are zero until the client sets them.
 	read, write coordinator.Level
 
@@ -34,6 +32,7 @@ type conn struct {
 	opened time.Time
 
 	session
+	multi transaction
 	in    input
 	batch batch
 	out   output
@@ -117,6 +116,7 @@ func (c *conn) refuseInput(err *resp.ProtocolError) {
 func (c *conn) run(args [][]byte) {
 	spec := c.resolve(args)
 	if spec == nil {
+		c.multi.spoil()
 		return
 	}
 	c.server.metrics.commands[spec.Index].Inc()
@@ -125,14 +125,20 @@ func (c *conn) run(args [][]byte) {
 	switch {
 	case !c.loggedIn && !spec.Has(command.NoAuth):
 		c.failAs(notLoggedIn, "NOAUTH Authentication required.")
-	case c.inMulti && !runsInMulti(spec):
-		c.failAs(unsupported, "ERR not run, because MULTI is not supported: send DISCARD to go on without a transaction")
+	case c.multi.open && !runsInMulti(spec):
+		c.queue(spec, args)
+	case spec.CanBlock():
+		c.runBlocking(spec, args)
 	case spec.HasKeys():
 		c.enqueue(spec, args)
 	default:
-		if spec.Kind == command.Keyspace && !c.settle() {
-			return
-		}
+		c.handle(spec, args)
+	}
+}
+
+// handle runs a command that the server has a handler for.
+func (c *conn) handle(spec *command.Spec, args [][]byte) {
+	if spec.Kind != command.Keyspace || c.settle() {
 		handlers[spec.Name](c, args)
 	}
 }
@@ -152,7 +158,14 @@ func (c *conn) resolve(args [][]byte) *command.Spec {
 			return nil
 		}
 	}
-	if !spec.ArityOK(len(args)) {
+	switch {
+	case spec.ArityOK(len(args)):
+	case spec.Name == "exec":
+		c.multi = transaction{}
+		c.fail("EXECABORT Transaction discarded because of: wrong number of arguments for 'exec' command")
+		return nil
+	case c.multi.open && spec.Keys.Step > 1 && len(args) >= -spec.Arity: // Redis finds an odd number only at EXEC
+	default:
 		c.wrongArity(spec.Name)
 		return nil
 	}

@@ -85,7 +85,7 @@ func TestClientThatNeverReadsCostsOneBatch(t *testing.T) {
 			advance(DefaultLimits().WriteTimeout)
 			c.expectClosed()
 		}
-		h.expectBatches(1, 64, 64)
+		h.expectBatches(1, 16, 16)
 	})
 }
 

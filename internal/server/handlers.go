@@ -1,5 +1,11 @@
 package server
 
+import (
+	"maps"
+
+	"dynonode/internal/peer"
+)
+
 // handlers serves each row of the command table that has no keys.
 var handlers = map[string]func(c *conn, args [][]byte){
 	"scan":      (*conn).scan,
@@ -38,11 +44,22 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"client|no-evict": (*conn).clientNoEvict,
 	"client|help":     (*conn).help,
 
-	"multi":   (*conn).multi,
-	"exec":    (*conn).exec,
+	"multi":   (*conn).beginMulti,
 	"discard": (*conn).discard,
+	"watch":   (*conn).watch,
+	"unwatch": (*conn).unwatch,
 
 	"dyno.consistency": (*conn).consistency,
 	"dyno.replicas":    (*conn).replicas,
 	"dyno.local":       (*conn).runLocal,
+}
+
+func init() {
+	handlers["exec"] = (*conn).exec // it runs other handlers, so the map cannot name it
+	maps.Copy(handlers, scriptHandlers)
+}
+
+// HandlePeer answers another node's AskPeers. It never waits.
+func (s *Server) HandlePeer(m peer.Message, answer peer.Answer) {
+	answer(s.answerScript(m.Payload))
 }

@@ -76,7 +76,7 @@ func (c *conn) infoServer(r *report) {
 func (c *conn) infoClients(r *report) {
 	r.number("connected_clients", c.server.metrics.open.Load())
 	r.number("maxclients", int64(c.server.cfg.Limits.MaxClients))
-	r.number("blocked_clients", 0)
+	r.number("blocked_clients", c.server.metrics.blocked.Load())
 }
 
 func (c *conn) infoMemory(r *report) {

@@ -48,7 +48,7 @@ type metrics struct {
 	failures     [len(failureNames)]prometheus.Counter
 	batchSeconds prometheus.Histogram
 	// INFO reads these too.
-	open, accepted, refused, processed atomic.Int64
+	open, blocked, accepted, refused, processed atomic.Int64
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {

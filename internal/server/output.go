@@ -47,7 +47,7 @@ func (c *conn) send(b []byte) {
 	if len(b) == 0 || c.out.broken {
 		return
 	}
-	c.armReadAhead()
+	c.armReadAhead(stallAfter)
 	err := c.writeAll(b)
 	c.stopReadAhead()
 	if err == nil {

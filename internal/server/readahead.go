@@ -11,7 +11,7 @@ const (
 	chunkBytes = 64 << 10
 )
 
-// readAhead keeps a connection reading while a write is stalled. Many clients
+// readAhead keeps a connection reading while a write is stalled, or a command blocks. Many clients
 // send a whole pipeline before they read a reply. Once the socket's buffers are
 // full both ways, each side would otherwise wait for the other for ever.
 //
@@ -21,17 +21,19 @@ type readAhead struct {
 	timer *time.Timer
 	stop  atomic.Bool
 	done  chan struct{}
+	// hungUp, if it is set, is called when the client has gone, or has sent too much to tell.
+	hungUp func()
 }
 
-func (c *conn) armReadAhead() {
+func (c *conn) armReadAhead(after time.Duration) {
 	ahead := &c.out.ahead
 	c.in.backlog.limit = c.limits().RequestBytes
 	if ahead.timer == nil {
 		ahead.done = make(chan struct{}, 1)
-		ahead.timer = time.AfterFunc(stallAfter, c.readAhead)
+		ahead.timer = time.AfterFunc(after, c.readAhead)
 		return
 	}
-	ahead.timer.Reset(stallAfter)
+	ahead.timer.Reset(after)
 }
 
 func (c *conn) stopReadAhead() {
@@ -55,6 +57,9 @@ func (c *conn) readAhead() {
 		var n int
 		n, err = c.socket.Read(backlog.room())
 		backlog.grow(n)
+	}
+	if !ahead.stop.Load() && ahead.hungUp != nil {
+		ahead.hungUp()
 	}
 	ahead.done <- struct{}{}
 }

@@ -13,6 +13,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 	"time"
 
 	"dynonode/internal/resp"
+	"dynonode/internal/script"
 )
 
 const (
@@ -40,6 +42,7 @@ type Server struct {
 	cfg      Config
 	cluster  Cluster
 	metrics  *metrics
+	scripts  *script.Engine
 	started  time.Time
 	settings map[string]string
 	password [sha256.Size]byte
@@ -49,6 +52,9 @@ type Server struct {
 	// stopBy is set by Shutdown, to the end of the grace.
 	stopBy     atomic.Pointer[time.Time]
 	goroutines sync.WaitGroup
+	// running ends with Shutdown.
+	running context.Context
+	stop    context.CancelFunc
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -69,6 +75,8 @@ func New(cfg Config, cluster Cluster) *Server {
 			InlineBytes: cfg.Limits.MaxInlineBytes, RequestBytes: cfg.Limits.MaxInputBytes,
 		},
 	}
+	s.scripts = s.newScripts()
+	s.running, s.stop = context.WithCancel(context.Background())
 	s.guestLimits = resp.Limits{
 		Arguments: 10, ValueBytes: 16 << 10, InlineBytes: s.limits.InlineBytes, RequestBytes: 256 << 10,
 		Unauthenticated: true,
@@ -177,6 +185,7 @@ func (s *Server) Shutdown() {
 	listeners := s.listeners
 	s.mu.Unlock()
 	if first {
+		s.stop()
 		for _, listener := range listeners {
 			listener.Close()
 		}

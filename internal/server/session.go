@@ -53,6 +53,7 @@ func (c *conn) reset([][]byte) {
 		loggedIn: c.server.cfg.Password == "",
 		libName:  c.libName, libVersion: c.libVersion, lastCommand: c.lastCommand,
 	}
+	c.multi = transaction{}
 	c.replyStatus("RESET")
 }
 

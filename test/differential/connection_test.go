@@ -181,17 +181,6 @@ func checkFraming(p *pair) {
 }
 
 // checkMulti shows that a refused transaction leaves what a discarded one does.
-func checkMulti(p *pair) {
-	p.script("EXEC\nDISCARD")
-	node := p.node()
-	for _, end := range []string{"EXEC", "DISCARD"} {
-		multi, set, last := node.do("MULTI"), node.do("SET", "k", "v"), node.do(end)
-		p.expect(multi.isError() && set.isError(), set, "MULTI")
-		p.expect(strings.HasPrefix(last.text, "EXECABORT") == (end == "EXEC"), last, end)
-		p.compare(node, [][]string{{"GET", "k"}})
-	}
-}
-
 func checkDyno(p *pair) {
 	node := p.node()
 	node.do("DYNO.CONSISTENCY", "READ", "dc_one")

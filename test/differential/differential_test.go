@@ -39,6 +39,12 @@ var checks = []struct {
 	{"introspection", checkIntrospection},
 	{"framing", checkFraming},
 	{"multi", checkMulti},
+	{"watch", checkWatch},
+	{"blocking", checkBlocking},
+	{"streams", checkStreams},
+	{"scripts", checkScripts},
+	{"pubsub", checkPubSub},
+	{"tools", checkTools},
 	{"dyno", checkDyno},
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"dynonode/coordinator"
 	"dynonode/internal/command"
+	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
 )
@@ -39,6 +40,20 @@ func (c *Cluster) Do(reqs []*coordinator.Request) {
 	}
 }
 
+// Await tries a blocking command again and again.
+func (c *Cluster) Await(req *coordinator.Request, stop <-chan struct{}) (stopped bool) {
+	for start, timeout := time.Now(), req.Timeout; len(req.Retry) > 0 && (timeout == 0 || time.Since(start) < timeout); {
+		select {
+		case <-stop:
+			return true
+		case <-time.After(time.Millisecond):
+			req.Args = req.Retry
+			c.Local(req)
+		}
+	}
+	return false
+}
+
 // Local runs one request.
 func (c *Cluster) Local(req *coordinator.Request) {
 	c.mu.Lock()
@@ -47,7 +62,7 @@ func (c *Cluster) Local(req *coordinator.Request) {
 	open := func(db uint8, name []byte) *command.Entry {
 		id := [2]string{string(rune(db)), string(name)}
 		if entries[id] == nil {
-			entries[id] = new(command.Entry)
+			entries[id] = &command.Entry{Writer: 1}
 			if stored := c.dbs[db][id[1]]; stored != nil && req.Spec.KindOf(req.Args) != command.Put {
 				entries[id].Record, entries[id].Elements = stored.Record, stored.Elements.Draft()
 			}
@@ -55,14 +70,16 @@ func (c *Cluster) Local(req *coordinator.Request) {
 		return entries[id]
 	}
 	call := command.Call{
-		Args: req.Args, DB: req.DB, Now: c.now(), Stamp: c.clock.Next(), Writer: 1, RESP3: req.RESP3, Reply: req.Reply,
-		Other: func(name []byte) *command.Entry { return open(req.DB, name) },
+		Args: req.Args, DB: req.DB, Now: c.now(), Stamp: c.clock.Next(), RESP3: req.RESP3, Reply: req.Reply[:0], Scripts: req.Scripts,
+		Other: func(key record.Key) *command.Entry { return open(key.Pos.DB(), key.Name) },
 	}
 	for _, key := range req.Spec.AppendKeys(nil, req.DB, req.Args) {
 		call.Entries = append(call.Entries, open(key.Pos.DB(), key.Name))
 	}
 	req.Spec.Run(&call)
-	req.Reply = call.Reply
+	if req.Reply, req.Sequel = call.Reply, call.Sequel; call.Aborted {
+		return
+	}
 	for id, entry := range entries {
 		if db := c.dbs[id[0][0]]; !entry.Delta.IsZero() {
 			d := record.ReadDelta(wire.NewReader(record.Delta{Record: entry.Delta, Elements: entry.Changed}.Append(nil)))
@@ -135,6 +152,11 @@ func (c *Cluster) Flush(_ coordinator.Level, dbs record.DBSet) error {
 		}
 	}
 	return nil
+}
+
+// AskPeers finds none.
+func (c *Cluster) AskPeers(peer.Op, []byte, coordinator.Reach) coordinator.Answers {
+	return coordinator.Answers{}
 }
 
 // Replicas names the only node.

@@ -1,0 +1,147 @@
+package command
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+	"dynonode/internal/wire"
+)
+
+// MULTI and WATCH are a connection's business. What reaches the cluster is two commands
+// that no client can name.
+var (
+	// Version reads a key's version, as a bulk string. It changes with any write.
+	Version = &Spec{Name: "dyno.version", Arity: 2, Keys: oneKey, Kind: Read, run: version}
+	// Transaction runs the commands that Steps has gathered.
+	Transaction = &Spec{Name: "dyno.exec", Arity: -1, Kind: Update, Flags: Grows}
+
+	unchanged = &Spec{Name: "dyno.unchanged", Arity: 3, Keys: oneKey, Kind: Update, run: checkUnchanged}
+)
+
+func init() {
+	Transaction.run, Transaction.findKeys = transact, keysOfTransaction
+	Transaction.kindOf, Transaction.indirect = kindOfTransaction, transactionIsIndirect
+}
+
+func (e *Entry) version() []byte {
+	return e.Elements.Summarize().KeyDigest(record.Key{}, &e.Record).Append(nil)
+}
+
+func version(c *Call) { c.replyBulk(c.Entries[0].version()) }
+
+func checkUnchanged(c *Call) { c.Aborted = !bytes.Equal(c.Entries[0].version(), c.Args[2]) }
+
+// Steps is the command line of a Transaction, less its name. Each command in it follows
+// a word with its database, its protocol and its number of words. Watches come first.
+type Steps [][]byte
+
+// Watch adds the condition that a key still has a version.
+func (s Steps) Watch(db uint8, key, version []byte) Steps {
+	return s.Add(db, false, [][]byte{[]byte(unchanged.Name), key, version})
+}
+
+// Add adds a command that is Runnable.
+func (s Steps) Add(db uint8, resp3 bool, args [][]byte) Steps {
+	return append(append(s, wire.AppendCount(wire.AppendBool([]byte{db}, resp3), len(args))), args...)
+}
+
+// Line returns the command line.
+func (s Steps) Line() [][]byte { return append([][]byte{[]byte(Transaction.Name)}, s...) }
+
+// StepReplies takes a Transaction's reply apart. It reports false if nothing was run
+// and the reply is the one for the client.
+func StepReplies(reply []byte) (replies [][]byte, ok bool) {
+	if reply[0] != stepsRan {
+		return nil, false
+	}
+	for in := wire.NewReader(reply[1:]); in.More(); {
+		replies = append(replies, in.Bytes())
+	}
+	return replies, true
+}
+
+// stepsRan starts no reply of RESP.
+const stepsRan = 0
+
+// steps yields each command of a Transaction. One that this node cannot run is nil, and last.
+func steps(args [][]byte) iter.Seq2[*Spec, Call] {
+	return func(yield func(*Spec, Call) bool) {
+		for rest := args[1:]; len(rest) > 0; {
+			in := wire.NewReader(rest[0])
+			step, n := Call{DB: record.ReadDB(in), RESP3: in.Bool()}, in.Uvarint()
+			var spec *Spec
+			if in.Close() == nil && n > 0 && n < uint64(len(rest)) {
+				step.Args, rest = rest[1:1+n], rest[1+n:]
+				if spec = Lookup(step.Args[0]); string(step.Args[0]) == unchanged.Name {
+					spec = unchanged
+				}
+			}
+			if spec == nil || !spec.Runnable(step.Args) {
+				yield(nil, step)
+				return
+			}
+			if !yield(spec, step) {
+				return
+			}
+		}
+	}
+}
+
+func anyStep(args [][]byte, holds func(*Spec, [][]byte) bool) bool {
+	for spec, step := range steps(args) {
+		if spec != nil && holds(spec, step.Args) {
+			return true
+		}
+	}
+	return false
+}
+
+func transactionIsIndirect(args [][]byte) bool { return anyStep(args, (*Spec).Indirect) }
+
+func kindOfTransaction(args [][]byte) Kind {
+	if anyStep(args, func(s *Spec, args [][]byte) bool { return s.KindOf(args) != Read }) {
+		return Update
+	}
+	return Read
+}
+
+func keysOfTransaction(dst []record.Key, _ uint8, args [][]byte) []record.Key {
+	before := len(dst)
+	for spec, step := range steps(args) {
+		if spec == nil {
+			return dst[:before]
+		}
+		dst = spec.AppendKeys(dst, step.DB, step.Args)
+	}
+	return dst
+}
+
+func transact(c *Call) {
+	for spec := range steps(c.Args) {
+		if spec == nil {
+			c.fail("ERR the transaction has a command that this node cannot run")
+			return
+		}
+	}
+	replies, entries := []byte{stepsRan}, c.Entries
+	var keys []record.Key
+	var reply []byte
+	for spec, step := range steps(c.Args) {
+		keys = spec.AppendKeys(keys[:0], step.DB, step.Args)
+		step.Entries, entries, step.Reply = slices.Clip(entries[:len(keys)]), entries[len(keys):], reply[:0]
+		switch reply = c.nest(spec, step); {
+		case c.Aborted && spec == unchanged:
+			c.Reply = resp.AppendNullArray(c.Reply, c.RESP3)
+			return
+		case c.Aborted:
+			c.Reply, c.Published = append(c.Reply, reply...), nil
+			return
+		case spec != unchanged:
+			replies = wire.AppendBytes(replies, reply)
+		}
+	}
+	c.Reply = append(c.Reply, replies...)
+}

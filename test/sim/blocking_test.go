@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"dynonode/test/linear"
+)
+
+// waiter is a client in a blocking command.
+type waiter struct {
+	*Client
+	reply chan string
+}
+
+func block(n *Node, line string) waiter {
+	w := waiter{n.Dial(""), make(chan string, 1)}
+	go func() { w.reply <- w.exchange(time.Hour, strings.Fields(line))[0] }()
+	time.Sleep(50 * time.Millisecond)
+	return w
+}
+
+func (w waiter) expect(t *testing.T, within time.Duration, want string) {
+	t.Helper()
+	defer w.Close()
+	select {
+	case got := <-w.reply:
+		if got != want {
+			t.Fatalf("the waiter got %s, want %s", got, want)
+		}
+	case <-time.After(within):
+		t.Fatalf("the waiter did not get %s within %v", want, within)
+	}
+}
+
+func TestWaitersAreServedInTheOrderOfArrivalWhateverTheClocksSay(t *testing.T) {
+	Run(t, layout(5), func(t *testing.T, c *Cluster) {
+		var waiters []waiter
+		for i := range 10 {
+			n := c.Nodes[i%5]
+			n.Skew(-time.Duration(i%5) * time.Minute)
+			waiters = append(waiters, block(n, "BLPOP other q 0"))
+		}
+		c.Nodes[2].Expect("10", "RPUSH q 0 1 2 3 4 5 6 7 8 9")
+		for i, w := range waiters {
+			w.expect(t, 100*time.Millisecond, fmt.Sprint("q ", i))
+		}
+	})
+}
+
+func TestWaitersDoNotPoll(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		w := block(c.Nodes[0], "BRPOP q 0")
+		before := c.Total("dynonode_requests_total")
+		time.Sleep(time.Minute)
+		if ran := c.Total("dynonode_requests_total") - before; ran != 0 || before == 0 {
+			t.Fatalf("%v requests ran before the wait, and %v in it", before, ran)
+		}
+		c.Nodes[1].Expect("1", "LPUSH q x")
+		w.expect(t, 20*time.Millisecond, "q x")
+	})
+}
+
+func TestAWaiterThatHasGoneTakesNothing(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		replicas := c.Nodes[0].Replicas("q")
+		hungUp, dead, timedOut := block(replicas[1], "BLPOP q 0"), block(replicas[2], "BLPOP q 0"), block(replicas[0], "BLPOP q 0.5")
+		last := block(replicas[1], "BLPOP q 0")
+		hungUp.Close()
+		timedOut.expect(t, time.Second, linear.Nil)
+		replicas[2].Kill()
+		replicas[0].Expect("2", "RPUSH q x y")
+		last.expect(t, time.Second, "q x")
+		replicas[0].Expect("y", "LRANGE q 0 -1")
+		dead.Close()
+	})
+}
+
+func TestWaitersKeepTheirPlacesWhenTheStewardChanges(t *testing.T) {
+	for name, harm := range map[string]func(*Node){
+		"killed": (*Node).Kill, "paused": (*Node).Pause, "restarted": func(n *Node) { n.Kill(); n.Start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, layout(3), func(t *testing.T, c *Cluster) {
+				replicas := c.Nodes[0].Replicas("q")
+				first, second := block(replicas[2], "BLPOP q 0"), block(replicas[1], "BLPOP q 0")
+				harm(replicas[0])
+				time.Sleep(3 * time.Second)
+				replicas[1].Expect("2", "RPUSH q x y")
+				first.expect(t, 100*time.Millisecond, "q x")
+				second.expect(t, 100*time.Millisecond, "q y")
+			})
+		})
+	}
+}
+
+func TestAWriteInAnotherDCWakesAWaiter(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		w := block(c.Node("a"), "BZPOPMIN z 0")
+		c.Node("b").Expect("1", "ZADD z 1 m")
+		w.expect(t, time.Second, "z m 1")
+	})
+}
+
+func TestANodeThatStopsTellsItsWaiters(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		w := block(c.Nodes[0], "BLPOP q 0")
+		go c.Nodes[0].Stop()
+		w.expect(t, 200*time.Millisecond, "-TRYAGAIN the node is shutting down")
+		time.Sleep(5 * time.Second)
+	})
+}
+
+func TestEachItemGoesToOneWaiter(t *testing.T) {
+	Run(t, layout(5), func(t *testing.T, c *Cluster) {
+		var mu sync.Mutex
+		got := map[string]int{}
+		race(c, func(id int, client *Client) {
+			if id == 0 {
+				for i := range 300 {
+					client.Do("RPUSH", fmt.Sprint("q", i%3), fmt.Sprint(i))
+				}
+				return
+			}
+			for reply := ""; reply != linear.Nil; {
+				reply = client.Do("BLPOP", "q0", "q1", "q2", "2")
+				mu.Lock()
+				got[reply]++
+				mu.Unlock()
+			}
+		})
+		for i := range 300 {
+			if item := fmt.Sprint("q", i%3, " ", i); got[item] != 1 {
+				t.Errorf("%s came %d times", item, got[item])
+			}
+		}
+	})
+}
