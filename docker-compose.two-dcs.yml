@@ -25,7 +25,7 @@ x-node: &node
 services:
   east1:
     <<: *node
-    command: serve --name east1 --dc east --rack rack1
+    command: serve --name east1 --dc east --rack rack1 --advertise-client 127.0.0.1:${EAST1_PORT:-6379}
     ports:
       - "127.0.0.1:${EAST1_PORT:-6379}:6379"
       - "127.0.0.1:${EAST1_ADMIN_PORT:-9180}:9180"
@@ -34,7 +34,7 @@ services:
 
   east2:
     <<: *node
-    command: serve --name east2 --dc east --rack rack2
+    command: serve --name east2 --dc east --rack rack2 --advertise-client 127.0.0.1:${EAST2_PORT:-6380}
     ports:
       - "127.0.0.1:${EAST2_PORT:-6380}:6379"
       - "127.0.0.1:${EAST2_ADMIN_PORT:-9181}:9180"
@@ -43,7 +43,7 @@ services:
 
   east3:
     <<: *node
-    command: serve --name east3 --dc east --rack rack3
+    command: serve --name east3 --dc east --rack rack3 --advertise-client 127.0.0.1:${EAST3_PORT:-6381}
     ports:
       - "127.0.0.1:${EAST3_PORT:-6381}:6379"
       - "127.0.0.1:${EAST3_ADMIN_PORT:-9182}:9180"
@@ -52,7 +52,7 @@ services:
 
   west1:
     <<: *node
-    command: serve --name west1 --dc west --rack rack1
+    command: serve --name west1 --dc west --rack rack1 --advertise-client 127.0.0.1:${WEST1_PORT:-6382}
     ports:
       - "127.0.0.1:${WEST1_PORT:-6382}:6379"
       - "127.0.0.1:${WEST1_ADMIN_PORT:-9183}:9180"
@@ -61,7 +61,7 @@ services:
 
   west2:
     <<: *node
-    command: serve --name west2 --dc west --rack rack2
+    command: serve --name west2 --dc west --rack rack2 --advertise-client 127.0.0.1:${WEST2_PORT:-6383}
     ports:
       - "127.0.0.1:${WEST2_PORT:-6383}:6379"
       - "127.0.0.1:${WEST2_ADMIN_PORT:-9184}:9180"
@@ -70,7 +70,7 @@ services:
 
   west3:
     <<: *node
-    command: serve --name west3 --dc west --rack rack3
+    command: serve --name west3 --dc west --rack rack3 --advertise-client 127.0.0.1:${WEST3_PORT:-6384}
     ports:
       - "127.0.0.1:${WEST3_PORT:-6384}:6379"
       - "127.0.0.1:${WEST3_ADMIN_PORT:-9185}:9180"

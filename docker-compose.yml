@@ -26,7 +26,7 @@ x-node: &node
 services:
   node1:
     <<: *node
-    command: serve --name node1 --rack rack1
+    command: serve --name node1 --rack rack1 --advertise-client 127.0.0.1:${NODE1_PORT:-6379}
     ports:
       - "127.0.0.1:${NODE1_PORT:-6379}:6379"
       - "127.0.0.1:${NODE1_ADMIN_PORT:-9180}:9180"
@@ -35,7 +35,7 @@ services:
 
   node2:
     <<: *node
-    command: serve --name node2 --rack rack2
+    command: serve --name node2 --rack rack2 --advertise-client 127.0.0.1:${NODE2_PORT:-6380}
     ports:
       - "127.0.0.1:${NODE2_PORT:-6380}:6379"
       - "127.0.0.1:${NODE2_ADMIN_PORT:-9181}:9180"
@@ -44,7 +44,7 @@ services:
 
   node3:
     <<: *node
-    command: serve --name node3 --rack rack3
+    command: serve --name node3 --rack rack3 --advertise-client 127.0.0.1:${NODE3_PORT:-6381}
     ports:
       - "127.0.0.1:${NODE3_PORT:-6381}:6379"
       - "127.0.0.1:${NODE3_ADMIN_PORT:-9182}:9180"

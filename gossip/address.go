@@ -14,6 +14,7 @@ type address struct {
 	Boot   uint64 `json:"boot"`
 	Gossip string `json:"gossip"`
 	Peer   string `json:"peer"`
+	Client string `json:"client,omitempty"`
 }
 
 // learn notes the address of an incarnation. The caller holds mu.
@@ -23,7 +24,7 @@ func (s *Service) learn(incarnation string, a address) {
 	}
 	if old := s.saved.Addresses[incarnation]; a.Boot > old.Boot {
 		s.saved.Addresses[incarnation] = a
-		s.moved = s.moved || old.Gossip != a.Gossip || old.Peer != a.Peer
+		s.moved = s.moved || old.Gossip != a.Gossip || old.Peer != a.Peer || old.Client != a.Client
 	}
 }
 
@@ -47,6 +48,16 @@ func (s *Service) Address(name string) string {
 	}
 	m, _ := s.saved.Roster.member(name)
 	return s.saved.Addresses[m.Incarnation].Peer
+}
+
+// ClientAddress returns where clients reach a member, or "".
+func (s *Service) ClientAddress(m Member) string {
+	if m.Name == s.cfg.Name {
+		return s.cfg.ClientAddress
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.saved.Addresses[m.Incarnation].Client
 }
 
 // gossipAddresses returns the gossip addresses of the other members.

@@ -35,6 +35,8 @@ type Config struct {
 	Advertise netip.Addr
 	// PeerAddress is where other nodes reach this one's peer server.
 	PeerAddress string
+	// ClientAddress is where cluster-aware clients are told to reach it.
+	ClientAddress string
 
 	Interval     time.Duration
 	PhiThreshold float64

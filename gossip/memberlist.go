@@ -23,7 +23,7 @@ func (s *Service) startMemberlist(packets chan<- []byte) error {
 	if err != nil {
 		return err
 	}
-	s.address = address{s.saved.Boot, transport.advertise.String(), s.cfg.PeerAddress}
+	s.address = address{s.saved.Boot, transport.advertise.String(), s.cfg.PeerAddress, s.cfg.ClientAddress}
 
 	cfg := memberlist.DefaultLANConfig()
 	// A name for each boot: memberlist is slow to accept an old name at a new IP.

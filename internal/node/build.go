@@ -117,9 +117,13 @@ func (n *Node) openMembers(dir disk.Dir, secret string, peerListener net.Listene
 	if err != nil {
 		return err
 	}
+	clientAddress, err := n.advertisedClient()
+	if err != nil {
+		return err
+	}
 	n.members, err = gossip.Open(gossip.Config{
 		Name: n.cfg.Name, DC: n.cfg.DC, Rack: n.cfg.Rack, Replicas: n.cfg.Replicas, Seeds: n.cfg.Seeds,
-		Listen: n.cfg.GossipListen, Advertise: gossipIP, PeerAddress: peerAddress, Secret: secret,
+		Listen: n.cfg.GossipListen, Advertise: gossipIP, PeerAddress: peerAddress, ClientAddress: clientAddress, Secret: secret,
 		Interval: n.cfg.GossipInterval, PhiThreshold: n.cfg.PhiThreshold, Timeout: n.cfg.PeerTimeout,
 		Dir: dir, Network: n.env.Network, Now: n.env.Now, Peers: pool, Logger: n.env.Logger, Metrics: n.metrics,
 		OnUp: func() {

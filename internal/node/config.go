@@ -24,7 +24,7 @@ const (
 type Config struct {
 	Name, DataDir                                 string
 	Listen, PeerListen, GossipListen, AdminListen string
-	Advertise                                     string
+	Advertise, AdvertiseClient                    string
 	Seeds                                         []string
 	DC, Rack                                      string
 	Replicas                                      int
@@ -84,6 +84,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(listenAddress(&c.GossipListen), "gossip-listen", "address for gossip, TCP and UDP")
 	f.Var(listenAddress(&c.AdminListen), "admin-listen", "address for HTTP: /healthz, /readyz, /status and /metrics")
 	f.Var(host(&c.Advertise), "advertise", "host that other nodes reach this one on; derived from the listen addresses if empty")
+	f.Var(clientAddress(&c.AdvertiseClient), "advertise-client", "address that cluster-aware clients are given for this node; derived from --listen and --advertise if empty")
 	f.Var(seeds(&c.Seeds), "seeds", "gossip addresses, comma-separated; may include the node itself")
 	f.Var(label(&c.DC), "dc", "the node's data centre")
 	f.Var(label(&c.Rack), "rack", "the node's rack")
