@@ -200,7 +200,7 @@ func (s *steward) ceilingFor(need, renewed uint64) uint64 {
 
 // execute runs the commands in order.
 func (t *term) execute() {
-	call, writer := command.Call{Now: t.c.now()}, t.s.writer.Load()
+	call, writer := command.Call{Now: t.c.now(), Site: command.SiteOf(t.view.Ring.DCs(), t.view.Self.DC)}, t.s.writer.Load()
 	full := t.c.cfg.Store.Full()
 	t.batch.each(func(r *Request, items []*item) {
 		if full && r.Spec.Has(command.Grows) {

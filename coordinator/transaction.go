@@ -234,6 +234,7 @@ func (t *transaction) fetch(h *hold, key record.Key, from []byte, reverse bool, 
 // execute runs the command, and reports whether its changes are to be stored.
 func (t *transaction) execute() bool {
 	call := command.Call{Now: t.c.now(), Stamp: t.c.cfg.Clock.Next().Above(t.above), Other: t.other}
+	call.Site = command.SiteOf(t.view.Ring.DCs(), t.view.Self.DC)
 	for _, key := range t.request.keys {
 		call.Entries = append(call.Entries, t.entry(key))
 	}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"slices"
 	"time"
 
 	"dynonode/internal/collection"
@@ -40,6 +41,8 @@ type Call struct {
 	// Stamp is for the cells that the command writes. It is above every stamp
 	// that the keys have. A command that runs others moves it on.
 	Stamp record.Stamp
+	// Site is the data centre that the command runs in.
+	Site Site
 	// Scripts runs Lua. It is set on the client's node, where Indirect commands run.
 	Scripts *script.Engine
 	// RESP3 chooses the form of the reply.
@@ -52,6 +55,14 @@ type Call struct {
 	Sequel
 
 	nested bool // inside a transaction or a script
+}
+
+// Site is one of the cluster's data centres. The zero Site is the only one.
+type Site struct{ index, others uint64 }
+
+// SiteOf returns the Site of dc. Every node must list the data centres in the same order.
+func SiteOf(dcs []string, dc string) Site {
+	return Site{uint64(max(slices.Index(dcs, dc), 0)), uint64(max(len(dcs)-1, 0))}
 }
 
 // Sequel is what a run leaves for the client's node to do.
@@ -82,6 +93,7 @@ func (c *Call) nest(spec *Spec, inner Call) (reply []byte) {
 		c.Stamp = c.Stamp.Above(e.Record.Highest().Time)
 	}
 	inner.Other, inner.Now, inner.Stamp, inner.Scripts, inner.nested = c.Other, c.Now, c.Stamp, c.Scripts, true
+	inner.Site = c.Site
 	spec.Run(&inner)
 	c.Stamp, c.Aborted, c.Published = inner.Stamp, c.Aborted || inner.Aborted, append(c.Published, inner.Published...)
 	return inner.Reply

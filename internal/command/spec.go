@@ -12,7 +12,9 @@ package command
 //go:generate go test -run TestReferenceIsCurrent -update
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
@@ -82,7 +84,9 @@ type Spec struct {
 	Split Split
 	// Syntax shows the arguments, and Note any difference from Redis.
 	Syntax, Summary, Note string
-	Subcommands           []*Spec
+	// Subcommands have their parent's Kind unless they have their own. The parent's
+	// methods that take a command line answer for the subcommand that it names.
+	Subcommands []*Spec
 
 	// Group is the command's chapter in Redis's documentation.
 	Group string
@@ -114,7 +118,7 @@ func index() ([]*Spec, map[string]*Spec) {
 		for _, s := range group.specs {
 			s.Group, s.Index = group.name, len(specs)
 			for _, sub := range s.Subcommands {
-				sub.Group, sub.Index, sub.Kind = s.Group, s.Index, s.Kind
+				sub.Group, sub.Index, sub.Kind = s.Group, s.Index, cmp.Or(sub.Kind, s.Kind)
 			}
 			specs, names[s.Name] = append(specs, s), s
 		}
@@ -155,6 +159,16 @@ func (s *Spec) Subcommand(name []byte) *Spec {
 	return nil
 }
 
+// leaf returns the subcommand that args is a line of, or else s.
+func (s *Spec) leaf(args [][]byte) *Spec {
+	if len(s.Subcommands) > 0 && len(args) > 1 {
+		if sub := s.Subcommand(args[1]); sub != nil && sub.ArityOK(len(args)) {
+			return sub
+		}
+	}
+	return s
+}
+
 // ArityOK reports whether a command line of n words, name included, can be run.
 // The methods that take a command line rely on it.
 func (s *Spec) ArityOK(n int) bool {
@@ -166,7 +180,7 @@ func (s *Spec) ArityOK(n int) bool {
 
 // KindOf returns the kind of the command with the options in args.
 func (s *Spec) KindOf(args [][]byte) Kind {
-	if s.kindOf != nil {
+	if s = s.leaf(args); s.kindOf != nil {
 		return s.kindOf(args)
 	}
 	return s.Kind
@@ -176,17 +190,20 @@ func (s *Spec) KindOf(args [][]byte) Kind {
 func (s *Spec) Has(flag Flags) bool { return s.Flags&flag != 0 }
 
 // HasKeys reports whether the command is a read, a put or an update, which are
-// the ones that Run takes.
-func (s *Spec) HasKeys() bool { return s.run != nil }
+// the ones that Run takes, or has such a subcommand.
+func (s *Spec) HasKeys() bool {
+	return s.run != nil || slices.ContainsFunc(s.Subcommands, (*Spec).HasKeys)
+}
 
 // Runnable reports whether Run can take args, which may have come from a peer.
-func (s *Spec) Runnable(args [][]byte) bool { return s.HasKeys() && s.ArityOK(len(args)) }
+func (s *Spec) Runnable(args [][]byte) bool { return s.leaf(args).run != nil && s.ArityOK(len(args)) }
 
 // Indirect reports whether the command reads keys whose names it finds in data.
 func (s *Spec) Indirect(args [][]byte) bool { return s.indirect != nil && s.indirect(args) }
 
 // KeyNames yields the keys that args names.
 func (s *Spec) KeyNames(args [][]byte) iter.Seq[[]byte] {
+	s = s.leaf(args)
 	return func(yield func([]byte) bool) {
 		if s.findKeys == nil || s.Has(CrossDB) {
 			for i := 0; i < s.KeyCount(args) && yield(s.Key(args, i)); i++ {
@@ -218,7 +235,7 @@ func (s *Spec) Key(args [][]byte, i int) []byte { return args[s.Keys.First+i*s.K
 
 // AppendKeys appends the keys that args names in database db. They alias args.
 func (s *Spec) AppendKeys(dst []record.Key, db uint8, args [][]byte) []record.Key {
-	if s.findKeys != nil {
+	if s = s.leaf(args); s.findKeys != nil {
 		return s.findKeys(dst, db, args)
 	}
 	for i := range s.KeyCount(args) {
@@ -236,5 +253,5 @@ func (s *Spec) Run(c *Call) {
 			e.bury()
 		}
 	}
-	s.run(c)
+	s.leaf(c.Args).run(c)
 }
