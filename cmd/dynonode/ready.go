@@ -1,35 +1,23 @@
 package main
 
 import (
-	"fmt"
-	"net/http"
-	"time"
-
 	"github.com/spf13/cobra"
 
+	"dynonode/internal/admin"
 	"dynonode/internal/node"
 )
 
+// adminFlag gives cmd the flag --admin, and returns the client of the node that it names.
+func adminFlag(cmd *cobra.Command) *admin.Client {
+	client := new(admin.Client)
+	cmd.Flags().StringVar(&client.Addr, "admin", node.DefaultConfig().AdminListen, "the node's admin `address`")
+	return client
+}
+
 // readyCommand is the health check of an image that has no curl.
 func readyCommand() *cobra.Command {
-	admin := node.DefaultConfig().AdminListen
-	cmd := &cobra.Command{
-		Use:   "ready",
-		Short: "Exit with 0 if a node is ready to serve",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			client := http.Client{Timeout: 2 * time.Second, Transport: &http.Transport{}} // no proxy
-			response, err := client.Get("http://" + admin + "/readyz")
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			if response.StatusCode != http.StatusOK {
-				return fmt.Errorf("the node at %s is not ready", admin)
-			}
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&admin, "admin", admin, "the node's admin `address`")
+	cmd := &cobra.Command{Use: "ready", Short: "Exit with 0 if a node is ready to serve", Args: cobra.NoArgs}
+	client := adminFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return client.Ready(cmd.Context()) }
 	return cmd
 }

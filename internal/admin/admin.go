@@ -1,16 +1,26 @@
-// Package admin is a node's HTTP side: health, status and metrics. No route waits
-// on a peer or on the request queue.
+// Package admin is a node's HTTP side: health, status, metrics and long operations,
+// and the client that commands call them with. Only an operation may wait on a peer
+// or on the request queue.
 package admin
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const (
+	// patience bounds a short request, and streamPatience a silence within an operation.
+	patience       = 10 * time.Second
+	streamPatience = 30 * time.Second
 )
 
 // Status is the body of /status.
@@ -45,8 +55,20 @@ type Node interface {
 	Status() Status
 }
 
+// Server serves a node's routes.
+type Server struct {
+	*http.Server
+	running context.Context
+	stop    context.CancelCauseFunc
+
+	mu         sync.Mutex // orders the start of an operation and Close
+	operations sync.WaitGroup
+}
+
 // NewServer returns the server of node's routes.
-func NewServer(node Node, metrics prometheus.Gatherer, logger *slog.Logger) *http.Server {
+func NewServer(node Node, operations Operations, metrics prometheus.Gatherer, logger *slog.Logger) *Server {
+	s := new(Server)
+	s.running, s.stop = context.WithCancelCause(context.Background())
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -63,9 +85,50 @@ func NewServer(node Node, metrics prometheus.Gatherer, logger *slog.Logger) *htt
 		_ = out.Encode(node.Status()) // the caller has hung up
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
-	const patience = 10 * time.Second
-	return &http.Server{
+	for name, op := range operations {
+		mux.Handle("POST /"+name, s.guard(op))
+	}
+	s.Server = &http.Server{
 		Handler: mux, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
+		BaseContext: func(net.Listener) context.Context { return s.running },
 	}
+	return s
+}
+
+// guard decides who may run an operation.
+func (s *Server) guard(op Operation) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Origin") != "": // any page can make a browser post to loopback
+			http.Error(w, "operations are not for browsers", http.StatusForbidden)
+		case !s.begin():
+			http.Error(w, errStopping.Error(), http.StatusServiceUnavailable)
+		default:
+			defer s.operations.Done()
+			op.serve(w, r)
+		}
+	}
+}
+
+func (s *Server) begin() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running.Err() != nil {
+		return false
+	}
+	s.operations.Add(1)
+	return true
+}
+
+// Close cancels the operations, lets them tell their callers how they ended, and
+// closes every connection.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	s.stop(errStopping)
+	s.mu.Unlock()
+	cutOff := time.AfterFunc(time.Second, func() { s.Server.Close() }) // a caller may not be reading
+	defer cutOff.Stop()
+	s.operations.Wait()
+	return s.Server.Close()
 }

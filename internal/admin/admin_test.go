@@ -33,7 +33,7 @@ func TestRoutes(t *testing.T) {
 		{true, "GET", "/debug/pprof/", 404, ""},
 	} {
 		w := httptest.NewRecorder()
-		server := NewServer(fakeNode{c.ready}, metrics, slog.New(slog.DiscardHandler))
+		server := NewServer(fakeNode{c.ready}, nil, metrics, slog.New(slog.DiscardHandler))
 		server.Handler.ServeHTTP(w, httptest.NewRequest(c.method, c.path, nil))
 		if w.Code != c.code || !strings.Contains(w.Body.String(), c.body) {
 			t.Errorf("%+v: got %d %q", c, w.Code, w.Body)
