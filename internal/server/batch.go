@@ -29,6 +29,7 @@ type batch struct {
 	// pending[:len(requests)] is in use. The rest keep their buffers for reuse.
 	pending  []*pending
 	requests []*coordinator.Request
+	posts    posts
 	text     []byte
 	bulky    int
 	// largest is the longest reply of the last batch that could return a value.
@@ -69,6 +70,8 @@ func (b *batch) reset() {
 		clear(p.Args)
 		*p = pending{Request: coordinator.Request{Args: reuse(p.Args, 16), Reply: reuse(p.Reply, keepReplyBytes)}}
 	}
+	clear(b.posts.messages)
+	b.posts = posts{messages: b.posts.messages[:0], after: b.posts.after[:0]}
 	b.requests, b.text, b.bulky = b.requests[:0], reuse(b.text, flushBytes), 0
 }
 
@@ -127,7 +130,7 @@ func (c *conn) runAlone(spec *command.Spec, args [][]byte) *coordinator.Request 
 // settle answers all that came before, and reports whether the connection is
 // still there for more.
 func (c *conn) settle() bool {
-	if len(c.batch.requests) > 0 {
+	if len(c.batch.requests) > 0 || len(c.batch.posts.messages) > 0 {
 		c.dispatch()
 		c.flush()
 	}
@@ -145,11 +148,11 @@ func (c *conn) drainText() {
 // dispatch runs the batch and emits its replies in order.
 func (c *conn) dispatch() {
 	b := &c.batch
+	sent := c.sendPosts()
 	if len(b.requests) > 0 {
 		c.execute(b.requests)
 	}
 	c.out.lastCall = time.Time{}
-	sent := 0
 	for rest := b.pending[:len(b.requests)]; len(rest) > 0; {
 		p, n := rest[0], 1
 		c.emit(b.text[sent:p.after])
@@ -175,12 +178,17 @@ func (c *conn) execute(requests []*coordinator.Request) {
 		s.cluster.Do(requests)
 		s.metrics.batchSeconds.Observe(max(s.cfg.Now().Sub(start), 0).Seconds())
 	}
+	var published []command.Message
 	for _, request := range requests {
+		if request.Err == nil {
+			published = append(published, request.Published...)
+		}
 		// A write has happened by now, and an error would deny it.
 		if len(request.Reply) > s.cfg.Limits.MaxOutputBytes && request.Spec.KindOf(request.Args) == command.Read {
 			request.Err = s.replyTooLong()
 		}
 	}
+	c.broadcast(published)
 }
 
 func (s *Server) replyTooLong() *coordinator.Error {

@@ -24,6 +24,7 @@ func (c *conn) runBlocking(spec *command.Spec, args [][]byte) {
 		c.server.metrics.blocked.Add(1)
 		c.out.ahead.hungUp = hangUp
 		c.armReadAhead(0)
+		c.yieldTurn()
 		if c.server.cluster.Await(r, waiting.Done()) {
 			r.Err, c.closing = errShuttingDown, true
 		}
@@ -31,6 +32,7 @@ func (c *conn) runBlocking(spec *command.Spec, args [][]byte) {
 		c.out.ahead.hungUp = nil
 		c.server.metrics.blocked.Add(-1)
 		hangUp()
+		c.takeTurn()
 		if c.closing && !c.server.stopping() {
 			return
 		}

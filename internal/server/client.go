@@ -82,18 +82,29 @@ func (c *conn) describe() string {
 	if s.lastCommand != nil {
 		last = s.lastCommand.Name
 	}
+	flags := "N"
+	if s.subscribed() {
+		flags = "P"
+	}
 	now := c.server.cfg.Now()
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=0 name=%s age=%d idle=%d flags=N db=%d sub=0 psub=0 ssub=0 multi=-1 "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=0 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=-1 "+
 		"qbuf=0 qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=0 tot-mem=0 events=r "+
 		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), s.name, int(now.Sub(c.opened).Seconds()), int(now.Sub(active).Seconds()),
-		s.db, last, defaultUser, s.protocol(), s.libName, s.libVersion)
+		flags, s.db, s.subscriptions[channels], s.subscriptions[patterns], s.subscriptions[shardChannels],
+		last, defaultUser, s.protocol(), s.libName, s.libVersion)
 }
 
 // filter picks connections.
 type filter func(*conn) bool
 
 func everyClient(*conn) bool { return true }
+
+func isSubscriber(c *conn) bool {
+	c.shown.Lock()
+	defer c.shown.Unlock()
+	return c.shown.subscribed()
+}
 
 func (c *conn) clientList(args [][]byte) {
 	pick := filter(everyClient)
@@ -125,8 +136,10 @@ func (c *conn) clientList(args [][]byte) {
 func (c *conn) typeFilter(name []byte) filter {
 	switch string(resp.AppendLower(nil, name)) {
 	case "normal":
-		return everyClient
-	case "master", "replica", "slave", "pubsub":
+		return func(other *conn) bool { return !isSubscriber(other) }
+	case "pubsub":
+		return isSubscriber
+	case "master", "replica", "slave":
 		return func(*conn) bool { return false }
 	}
 	c.fail("ERR Unknown client type '" + resp.Excerpt(name, quoted) + "'")
@@ -207,6 +220,7 @@ func (c *conn) clientKill(args [][]byte) {
 // kill closes the connections that pass every filter: the caller's own only
 // after its reply.
 func (c *conn) kill(filters map[string]filter) (killed int64) {
+	c.publish()
 	conns := c.server.connections()
 	for _, pick := range filters {
 		conns = slices.DeleteFunc(conns, func(other *conn) bool { return !pick(other) })

@@ -22,6 +22,7 @@ type session struct {
 
 	name, libName, libVersion string
 	lastCommand               *command.Spec
+	subscriptions             [topicKinds]int
 }
 
 // conn is one client's connection. Its goroutine owns all but shown.
@@ -36,6 +37,9 @@ type conn struct {
 	in    input
 	batch batch
 	out   output
+	// sub is nil until the client subscribes, and serial zero until it publishes.
+	sub    *subscriber
+	serial serial
 	// local sends reads to this node's own copy, for the span of a DYNO.LOCAL.
 	local bool
 	// closing ends the connection once the replies so far are written.
@@ -61,11 +65,14 @@ func newConn(s *Server, socket net.Conn) *conn {
 
 func (c *conn) serve() {
 	for !c.closing && c.fill() {
+		c.takeTurn()
 		c.runBuffered()
 		c.dispatch()
 		c.publish()
 		c.flush()
+		c.yieldTurn()
 	}
+	c.endSubscriber()
 	if c.server.stopping() {
 		c.lingerFor = shortLinger
 	}
@@ -125,6 +132,8 @@ func (c *conn) run(args [][]byte) {
 	switch {
 	case !c.loggedIn && !spec.Has(command.NoAuth):
 		c.failAs(notLoggedIn, "NOAUTH Authentication required.")
+	case c.listensOnly() && !runsWhileListening(spec):
+		c.fail("ERR Can't execute '" + spec.Name + "': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
 	case c.multi.open && !runsInMulti(spec):
 		c.queue(spec, args)
 	case spec.CanBlock():

@@ -49,6 +49,21 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"watch":   (*conn).watch,
 	"unwatch": (*conn).unwatch,
 
+	"subscribe":            subscribeTo(channels),
+	"psubscribe":           subscribeTo(patterns),
+	"ssubscribe":           subscribeTo(shardChannels),
+	"unsubscribe":          unsubscribeFrom(channels),
+	"punsubscribe":         unsubscribeFrom(patterns),
+	"sunsubscribe":         unsubscribeFrom(shardChannels),
+	"publish":              publishTo(channels),
+	"spublish":             publishTo(shardChannels),
+	"pubsub|channels":      listTopics(channels),
+	"pubsub|shardchannels": listTopics(shardChannels),
+	"pubsub|numsub":        countListeners(channels),
+	"pubsub|shardnumsub":   countListeners(shardChannels),
+	"pubsub|numpat":        (*conn).countPatterns,
+	"pubsub|help":          (*conn).help,
+
 	"dyno.consistency": (*conn).consistency,
 	"dyno.replicas":    (*conn).replicas,
 	"dyno.local":       (*conn).runLocal,
@@ -61,5 +76,12 @@ func init() {
 
 // HandlePeer answers another node's AskPeers. It never waits.
 func (s *Server) HandlePeer(m peer.Message, answer peer.Answer) {
-	answer(s.answerScript(m.Payload))
+	switch m.Op {
+	case peer.OpPublish:
+		answer(s.answerPublish(m.Payload))
+	case peer.OpSubscribers:
+		answer(s.answerTopics(m.Payload))
+	default:
+		answer(s.answerScript(m.Payload))
+	}
 }

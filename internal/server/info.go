@@ -100,6 +100,9 @@ func (c *conn) infoStats(r *report) {
 	r.number("total_commands_processed", m.processed.Load())
 	r.number("rejected_connections", m.refused.Load())
 	r.number("evicted_keys", 0)
+	r.number("pubsub_channels", c.server.broker.size(channels))
+	r.number("pubsub_patterns", c.server.broker.size(patterns))
+	r.number("pubsubshard_channels", c.server.broker.size(shardChannels))
 }
 
 func (c *conn) infoReplication(r *report) {

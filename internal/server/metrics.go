@@ -20,6 +20,7 @@ const (
 	badProtocol
 	overLimit
 	writeTimeout
+	slowSubscriber
 	noQuorum
 	tryAgain
 	uncertain
@@ -27,7 +28,8 @@ const (
 
 var failureNames = [...]string{
 	badCommand: "command", unsupported: "unsupported", notLoggedIn: "auth", badProtocol: "protocol", overLimit: "limit",
-	writeTimeout: "write_timeout", noQuorum: "noquorum", tryAgain: "tryagain", uncertain: "uncertain",
+	writeTimeout: "write_timeout", slowSubscriber: "slow_subscriber",
+	noQuorum: "noquorum", tryAgain: "tryagain", uncertain: "uncertain",
 }
 
 func failureOf(code coordinator.Code) failure {
@@ -44,9 +46,10 @@ func failureOf(code coordinator.Code) failure {
 
 // metrics has every label resolved in advance, so counting is one atomic add.
 type metrics struct {
-	commands     []prometheus.Counter // by command.Spec.Index
-	failures     [len(failureNames)]prometheus.Counter
-	batchSeconds prometheus.Histogram
+	commands               []prometheus.Counter // by command.Spec.Index
+	failures               [len(failureNames)]prometheus.Counter
+	batchSeconds           prometheus.Histogram
+	published, unconfirmed prometheus.Counter
 	// INFO reads these too.
 	open, blocked, accepted, refused, processed atomic.Int64
 }
@@ -68,6 +71,12 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	m.batchSeconds = with.NewHistogram(prometheus.HistogramOpts{
 		Name: "dynonode_client_batch_seconds", Help: "Time that the cluster took to answer one batch of a connection's requests.",
 		Buckets: prometheus.ExponentialBuckets(50e-6, 2, 17),
+	})
+	m.published = with.NewCounter(prometheus.CounterOpts{
+		Name: "dynonode_pubsub_published_total", Help: "Messages that this node's clients published.",
+	})
+	m.unconfirmed = with.NewCounter(prometheus.CounterOpts{
+		Name: "dynonode_pubsub_unconfirmed_total", Help: "Messages, once for each node of this data centre that did not confirm them.",
 	})
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "dynonode_client_connections", Help: "Open client connections.",

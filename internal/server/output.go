@@ -54,6 +54,10 @@ func (c *conn) send(b []byte) {
 		return
 	}
 	c.out.broken, c.closing, c.lingerFor = true, true, 0
+	c.noteFailedWrite(err)
+}
+
+func (c *conn) noteFailedWrite(err error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		c.server.metrics.failed(writeTimeout)
 		c.server.cfg.Logger.Warn("closing a client connection that does not read its replies", "client", c.socket.RemoteAddr())

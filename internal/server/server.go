@@ -5,7 +5,8 @@
 //
 // Each connection has one goroutine. Its replies keep the order of its
 // requests, and a batch is answered before the next one starts, so a client
-// that stops reading stops being served and costs one batch of replies.
+// that stops reading stops being served and costs one batch of replies. A
+// subscriber has a second goroutine while there are messages to write.
 //
 // No mutex is held across I/O or a wait, so the package runs under
 // testing/synctest. Package time is used for deadlines only.
@@ -43,6 +44,7 @@ type Server struct {
 	cluster  Cluster
 	metrics  *metrics
 	scripts  *script.Engine
+	broker   broker
 	started  time.Time
 	settings map[string]string
 	password [sha256.Size]byte

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 	"strconv"
@@ -16,13 +17,15 @@ const (
 )
 
 func (c *conn) ping(args [][]byte) {
-	switch len(args) {
-	case 1:
-		c.replyStatus("PONG")
-	case 2:
+	switch {
+	case len(args) > 2:
+		c.wrongArity("ping")
+	case c.listensOnly():
+		c.replyStrings("pong", string(bytes.Join(args[1:], nil)))
+	case len(args) == 2:
 		c.echo(args)
 	default:
-		c.wrongArity("ping")
+		c.replyStatus("PONG")
 	}
 }
 
@@ -49,6 +52,8 @@ func (c *conn) quit([][]byte) {
 }
 
 func (c *conn) reset([][]byte) {
+	c.leaveAll()
+	c.emitMessages()
 	c.session = session{
 		loggedIn: c.server.cfg.Password == "",
 		libName:  c.libName, libVersion: c.libVersion, lastCommand: c.lastCommand,

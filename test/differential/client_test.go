@@ -93,7 +93,7 @@ func (c *client) read() reply {
 	case '%':
 		n *= 2
 		fallthrough
-	case '*', '~':
+	case '*', '~', '>':
 		for range n {
 			element := c.read()
 			r.raw, r.elements = r.raw+element.raw, append(r.elements, element)

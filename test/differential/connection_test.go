@@ -137,13 +137,17 @@ func checkIntrospection(p *pair) {
 // a part of Redis's, and agree on what writes and on whose keys move. More commands
 // are "denyoom" here, where moving data takes room.
 func describesAlike(want, got reply) bool {
-	const name, arity, flags, first, last, step, categories = 0, 1, 2, 3, 4, 5, 6
+	const name, arity, flags, first, last, step, categories, subcommands = 0, 1, 2, 3, 4, 5, 6, 9
 	for _, i := range []int{name, arity, first, last, step} {
 		if want.elements[i].raw != got.elements[i].raw {
 			return false
 		}
 	}
-	for _, i := range []int{flags, categories} {
+	sets := []int{flags, categories}
+	if len(want.elements[subcommands].elements) > 0 || strings.HasSuffix(want.elements[name].text, "|help") {
+		sets = sets[:1] // Redis leaves these out of their group's category
+	}
+	for _, i := range sets {
 		for _, member := range got.elements[i].texts() {
 			if !slices.Contains(want.elements[i].texts(), member) && member != "denyoom" {
 				return false
