@@ -32,6 +32,10 @@ A command marked "per key" is split into one request for each key, so its keys m
 atomic for each key, not across keys. If one request fails, the reply is that error. If some of a write's
 requests fail and others may have taken effect, the reply is ` + "`-UNCERTAIN`" + `.
 
+Any other command, transaction or script may also have keys in several slots. It then runs under leases from
+their stewards, isolated from other updates. It takes effect as a whole or not at all, unless the reply is
+` + "`-UNCERTAIN`" + `.
+
 A pipeline's replies keep their order, and so do its commands on any one key. Commands on different keys may
 take effect in another order.
 `
@@ -59,6 +63,11 @@ func reference() string {
 			kind += ", per key"
 		}
 		fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", strings.ReplaceAll(s.Usage(), "|", `\|`), kind, s.Summary, s.Note)
+	}
+	page.WriteString("\n## Not supported\n\n| Commands | The error says |\n|---|---|\n")
+	for _, omission := range Omissions {
+		names := strings.ToUpper(strings.ReplaceAll(strings.Join(omission.Commands, "`, `"), "|", " "))
+		fmt.Fprintf(&page, "| `%s` | %s |\n", names, omission.Reason)
 	}
 	return page.String()
 }

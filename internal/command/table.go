@@ -124,6 +124,7 @@ var table = []struct {
 			Syntax: "key", Summary: "Return when a key ends, in seconds."},
 		{Name: "pexpiretime", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(atMillis),
 			Syntax: "key", Summary: "Return when a key ends, in milliseconds."},
+		objectCommand,
 		{Name: "scan", Arity: -2, Kind: Keyspace,
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "List keys, a page at a time.",
 			Note: "Covers the whole cluster. Any node can continue a cursor."},
@@ -140,6 +141,9 @@ var table = []struct {
 		{Name: "flushall", Arity: -1, Kind: Keyspace, Flags: Writes,
 			Syntax: "[ASYNC|SYNC]", Summary: "Delete every key of every database.", Note: flushNote},
 		{Name: "time", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Return the node's time."},
+		{Name: "role", Arity: 1, Kind: Connection, Flags: Fast,
+			Summary: "Return the node's part in replication.", Note: "Every node takes writes, so each is a master with no replicas."},
+		memoryCommand,
 		{Name: "info", Arity: -1, Kind: Connection,
 			Syntax: "[section ...]", Summary: "Describe the node.", Note: "Fewer fields. The keyspace section counts this node's copy."},
 		{Name: "command", Arity: -1, Kind: Connection, Summary: "Describe every command.", Subcommands: []*Spec{
@@ -166,6 +170,9 @@ var table = []struct {
 			Syntax: "[username] password", Summary: "Log in.", Note: "The only user is `default`."},
 		{Name: "reset", Arity: 1, Kind: Connection, Flags: Fast | NoAuth,
 			Summary: "Make the connection as new.", Note: "Also forgets its consistency levels."},
+		{Name: "wait", Arity: 3, Kind: Connection,
+			Syntax: "numreplicas timeout", Summary: "Count the further replicas that are sure to have the connection's writes.",
+			Note: "Answers at once, from the levels that the writes used. To wait for more replicas, write at a higher level."},
 		{Name: "quit", Arity: -1, Kind: Connection, Flags: Fast | NoAuth, Summary: "Close the connection."},
 		{Name: "client", Arity: -2, Kind: Connection, Summary: "Manage this node's connections.", Subcommands: []*Spec{
 			{Name: "client|id", Arity: 2, Summary: "Return the connection's number.", Note: "Unique on this node only."},

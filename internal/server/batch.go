@@ -180,7 +180,7 @@ func (c *conn) execute(requests []*coordinator.Request) {
 	}
 	var published []command.Message
 	for _, request := range requests {
-		if request.Err == nil {
+		if c.noteWrite(request); request.Err == nil {
 			published = append(published, request.Published...)
 		}
 		// A write has happened by now, and an error would deny it.

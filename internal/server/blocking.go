@@ -28,6 +28,7 @@ func (c *conn) runBlocking(spec *command.Spec, args [][]byte) {
 		if c.server.cluster.Await(r, waiting.Done()) {
 			r.Err, c.closing = errShuttingDown, true
 		}
+		c.noteWrite(r)
 		c.stopReadAhead()
 		c.out.ahead.hungUp = nil
 		c.server.metrics.blocked.Add(-1)

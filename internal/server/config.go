@@ -37,6 +37,10 @@ type Cluster interface {
 	Flush(level coordinator.Level, dbs record.DBSet) error
 	// Replicas names the key's replicas, steward first.
 	Replicas(key []byte) []string
+	// Topology describes the stewards of the local data centre.
+	Topology() (coordinator.Topology, error)
+	// Copies returns how many replicas are sure to have a write that Do has just served.
+	Copies(req *coordinator.Request) int
 	// AskPeers puts a question to the Server of every other node, which answers it in
 	// its HandlePeer.
 	AskPeers(op peer.Op, payload []byte, await coordinator.Reach) coordinator.Answers

@@ -1,8 +1,9 @@
 package server
 
 import (
-	"fmt"
+	"cmp"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,10 +34,11 @@ type conn struct {
 	opened time.Time
 
 	session
-	multi transaction
-	in    input
-	batch batch
-	out   output
+	multi      transaction
+	in         input
+	batch      batch
+	out        output
+	durability durability
 	// sub is nil until the client subscribes, and serial zero until it publishes.
 	sub    *subscriber
 	serial serial
@@ -163,7 +165,9 @@ func (c *conn) resolve(args [][]byte) *command.Spec {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := strings.ToUpper(spec.Name)
 		if spec = spec.Subcommand(args[1]); spec == nil {
-			c.failAs(unsupported, fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", resp.Excerpt(args[1], quoted), parent))
+			name := resp.Excerpt(args[1], quoted)
+			advice := cmp.Or(whyOmitted(parent+"|"+name), ". Try "+parent+" HELP.")
+			c.failAs(unsupported, "ERR unknown subcommand '"+name+"'"+advice)
 			return nil
 		}
 	}
@@ -196,5 +200,17 @@ func (c *conn) unknownCommand(args [][]byte) {
 	for i := 1; i < len(args) && len(rest) < quoted; i++ {
 		rest += "'" + resp.Excerpt(args[i], quoted-len(rest)) + "' "
 	}
-	c.failAs(unsupported, fmt.Sprintf("ERR unknown command '%s', with args beginning with: %s", resp.Excerpt(args[0], quoted), rest))
+	name := resp.Excerpt(args[0], quoted)
+	c.failAs(unsupported, "ERR unknown command '"+name+"'"+cmp.Or(whyOmitted(name), ", with args beginning with: "+rest))
+}
+
+// whyOmitted returns the end of an error reply, or "". The start stays as for any unknown
+// command, because that is what clients look for before they fall back.
+func whyOmitted(name string) string {
+	for _, omission := range command.Omissions {
+		if slices.Contains(omission.Commands, strings.ToLower(name)) {
+			return ": " + omission.Reason
+		}
+	}
+	return ""
 }

@@ -16,6 +16,10 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"flushall":  (*conn).flushAll,
 
 	"time":            (*conn).time,
+	"wait":            (*conn).wait,
+	"role":            (*conn).role,
+	"object|help":     (*conn).help,
+	"memory|help":     (*conn).help,
 	"info":            (*conn).info,
 	"command":         (*conn).commandAll,
 	"command|count":   (*conn).commandCount,
@@ -63,6 +67,17 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"pubsub|shardnumsub":   countListeners(shardChannels),
 	"pubsub|numpat":        (*conn).countPatterns,
 	"pubsub|help":          (*conn).help,
+
+	"cluster|slots":   withTopology((*conn).clusterSlots),
+	"cluster|shards":  withTopology((*conn).clusterShards),
+	"cluster|nodes":   withTopology((*conn).clusterNodes),
+	"cluster|info":    withTopology((*conn).clusterInfo),
+	"cluster|myid":    withTopology((*conn).clusterMyID),
+	"cluster|keyslot": (*conn).clusterKeySlot,
+	"cluster|help":    (*conn).help,
+	"readonly":        (*conn).agree,
+	"readwrite":       (*conn).agree,
+	"asking":          (*conn).agree,
 
 	"dyno.consistency": (*conn).consistency,
 	"dyno.replicas":    (*conn).replicas,

@@ -92,6 +92,8 @@ func (c *conn) infoMemory(r *report) {
 func (c *conn) infoPersistence(r *report) {
 	r.number("loading", 0)
 	r.number("aof_enabled", 1)
+	r.number("rdb_bgsave_in_progress", 0)
+	r.number("aof_rewrite_in_progress", 0)
 }
 
 func (c *conn) infoStats(r *report) {

@@ -167,6 +167,7 @@ func (c *conn) flushDBs(dbs record.DBSet, options [][]byte) {
 		c.fail(command.SyntaxError)
 		return
 	}
+	c.durability.note(1) // hints may stand in for all other copies
 	if err := c.server.cluster.Flush(c.writeLevel(), dbs); err != nil {
 		c.failWith(err)
 		return

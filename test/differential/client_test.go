@@ -94,10 +94,12 @@ func (c *client) read() reply {
 		n *= 2
 		fallthrough
 	case '*', '~', '>':
+		raws := []string{line}
 		for range n {
 			element := c.read()
-			r.raw, r.elements = r.raw+element.raw, append(r.elements, element)
+			raws, r.elements = append(raws, element.raw), append(r.elements, element)
 		}
+		r.raw = strings.Join(raws, "")
 	}
 	return r
 }

@@ -5,6 +5,7 @@ package servertest
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
+	"dynonode/ring"
 )
 
 // Cluster is a server.Cluster in memory. It keeps only what the deltas carry,
@@ -158,6 +160,16 @@ func (c *Cluster) Flush(_ coordinator.Level, dbs record.DBSet) error {
 func (c *Cluster) AskPeers(peer.Op, []byte, coordinator.Reach) coordinator.Answers {
 	return coordinator.Answers{}
 }
+
+// Topology has the only node, with every slot.
+func (c *Cluster) Topology() (coordinator.Topology, error) {
+	return coordinator.Topology{Epoch: 1, Shards: []coordinator.Shard{{
+		ID: strings.Repeat("0", 40), Address: "memory:6379", Self: true, Up: true, Ranges: []coordinator.SlotRange{{Last: ring.Slots - 1}},
+	}}}, nil
+}
+
+// Copies counts the only one.
+func (c *Cluster) Copies(*coordinator.Request) int { return 1 }
 
 // Replicas names the only node.
 func (c *Cluster) Replicas([]byte) []string { return []string{"memory"} }

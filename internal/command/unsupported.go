@@ -1,0 +1,20 @@
+package command
+
+// Omission is a feature of Redis that dynonode leaves out.
+type Omission struct {
+	// Commands are named as in the table.
+	Commands []string
+	// Reason is for the error reply and the reference page.
+	Reason string
+}
+
+// Omissions are those that clients are likely to ask for. They are not in the table, so
+// that COMMAND does not offer them.
+var Omissions = []Omission{
+	{[]string{"function", "fcall", "fcall_ro"}, "functions are not supported; use EVAL"},
+	{[]string{"dump", "restore"}, "Redis's serialized values are not supported; use COPY within the cluster"},
+	{[]string{"swapdb"}, "swapping databases is not supported"},
+	{[]string{"config|set"}, "changing settings at run time is not supported, and nor are keyspace notifications"},
+	{[]string{"client|tracking", "client|trackinginfo", "client|caching", "client|getredir"},
+		"client tracking is not supported; turn off client-side caching"},
+}
