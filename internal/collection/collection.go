@@ -135,7 +135,7 @@ func (c *Collection) All() (elements []record.Element) {
 	return elements
 }
 
-// Walk visits the places of a list or a sorted set in order, or in reverse, until
+// Walk visits the places of an ordered type in order, or in reverse, until
 // visit returns false. It starts at from, which is included, or if that is nil at
 // the end. A score of -0 is given as 0.
 func (c *Collection) Walk(t record.Type, from *Place, reverse bool, visit func(Place) bool) {
@@ -162,7 +162,8 @@ func (c *Collection) Walk(t record.Type, from *Place, reverse bool, visit func(P
 	}
 	next := c.Rows().From(start, reverse)
 	for row := next(); len(row.Key) >= 2 && row.Key[0] == orderShelf; row = next() {
-		if record.Type(row.Key[1]) == t && !visit(readPlace(t, row)) || bytes.Equal(row.Key, final) {
+		typ := record.Type(row.Key[1])
+		if passed := typ != t && reverse == (typ < t); passed || typ == t && !visit(readPlace(t, row)) || bytes.Equal(row.Key, final) {
 			return
 		}
 	}

@@ -13,7 +13,7 @@ import (
 //
 //	'd' hash (8 bytes) type name  → cells   elements with no value: tombstones
 //	'l' hash (8 bytes) type name  → cells   elements that exist
-//	'o' type [score (8 bytes)] name → 0     the order of a list or a sorted set
+//	'o' type [score (8 bytes)] name → 0     the order of a list, a sorted set or a stream
 //
 // A name past longName bytes is cut there and followed by its SHA-256, and the value
 // then starts with the whole name.
@@ -74,14 +74,16 @@ func readElement(row Row) (hash uint64, e record.Element) {
 	return hash, e
 }
 
-// Place is where an element stands in a sorted set or a list: by score, then by
-// name. A list has no scores.
+// Place is where an element stands in a sorted set, a list or a stream: by score, then
+// by name. Only a sorted set has scores.
 type Place struct {
 	Score float64
 	Name  []byte
 }
 
-func ordered(t record.Type) bool { return t == record.SortedSet || t == record.List }
+func ordered(t record.Type) bool {
+	return t == record.SortedSet || t == record.List || t >= record.StreamEntry
+}
 
 func orderKey(t record.Type, p Place) []byte {
 	key := append(make([]byte, 0, 10+min(len(p.Name), longName)), orderShelf, byte(t))
@@ -144,7 +146,7 @@ func (s *Summary) TypeOf(own *record.Record) record.Type {
 	switch shape := own.Shape; {
 	case shape.Stamp.IsZero() && own.HasValue():
 		return record.String
-	case s != nil && s.Live[shape.Type] > 0:
+	case s != nil && (s.Live[shape.Type] > 0 || shape.Type == record.Stream && s.Live[record.StreamEntry] > 0):
 		return shape.Type
 	}
 	return record.None

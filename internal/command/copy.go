@@ -22,6 +22,8 @@ func (c *Call) copyKey(source, dest *Entry) {
 		b.patches(0, 8*b.reach, func(offset int64, bit byte) { bits[offset] = bit })
 		c.overwrite(dest, bytes.Clone(b.base), 0)
 		c.patchBits(dest, bits, b.reach)
+	case record.Stream:
+		c.copyStream(source, dest)
 	default:
 		c.clear(dest)
 		source.scan(0, func(_ uint64, el record.Element) bool {

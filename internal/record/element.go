@@ -26,6 +26,11 @@ const (
 	// Bitmap is a string with patches: its elements overlay the head's value.
 	Bitmap
 	HyperLogLog
+	// A stream has elements of three types, so that its entries are counted by
+	// themselves. Only Stream is ever a Shape.
+	StreamEntry
+	Stream
+	StreamGroup
 
 	// Types is one more than the highest Type.
 	Types
@@ -33,7 +38,7 @@ const (
 
 // String returns what the TYPE command calls t.
 func (t Type) String() string {
-	return [Types]string{"none", "string", "hash", "set", "zset", "list", "string", "string"}[t]
+	return [Types]string{"none", "string", "hash", "set", "zset", "list", "string", "string", "stream", "stream", "stream"}[t]
 }
 
 func readType(r *wire.Reader) Type {

@@ -37,7 +37,8 @@ type Total struct {
 	// Birth is the stamp of the first increment, Stamp that of the latest.
 	Birth, Stamp Stamp
 	// Sum is an exact decimal number such as "-12" or "0.5". It cannot wrap,
-	// and totals add up alike in any order.
+	// and totals add up alike in any order. A stream keeps a writer's highest ids here
+	// instead, which combine in any order too.
 	Sum []byte
 }
 

@@ -29,6 +29,8 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"command|getkeys": (*conn).commandGetKeys,
 	"command|help":    (*conn).help,
 	"config|get":      (*conn).configGet,
+	"xgroup|help":     (*conn).help,
+	"xinfo|help":      (*conn).help,
 	"config|help":     (*conn).help,
 
 	"ping":            (*conn).ping,

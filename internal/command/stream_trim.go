@@ -1,0 +1,112 @@
+package command
+
+import (
+	"math"
+
+	"dynonode/internal/record"
+	"dynonode/internal/resp"
+)
+
+// defaultTrimLimit bounds the work of an approximate trim, as it does in Redis.
+const defaultTrimLimit = 10000
+
+// trimming is the options of XTRIM, and those of XADD before its id.
+type trimming struct {
+	given, approximate bool
+	// An entry goes if there are more than maxLen, or if it is below minID.
+	maxLen int64
+	minID  streamID
+	limit  int64 // 0 for none, negative if not given
+
+	noCreate bool
+}
+
+// trimOptions returns the arguments from the first that is no option on.
+func (c *Call) trimOptions(adding bool) (t trimming, rest [][]byte, ok bool) {
+	t, rest, ok = trimming{maxLen: math.MaxInt64, limit: -1}, c.Args[2:], true
+	for ok && len(rest) > 0 {
+		switch more := len(rest) > 1; {
+		case more && (resp.Is(rest[0], "maxlen") || resp.Is(rest[0], "minid")):
+			rest, ok = c.trimThreshold(&t, rest)
+		case more && resp.Is(rest[0], "limit"):
+			t.limit, ok = c.notNegative(rest[1], "ERR The LIMIT argument must be >= 0.")
+			rest = rest[2:]
+		case adding && resp.Is(rest[0], "nomkstream"):
+			t.noCreate, rest = true, rest[1:]
+		default:
+			return t, rest, true
+		}
+	}
+	return t, rest, ok
+}
+
+func (c *Call) trimThreshold(t *trimming, args [][]byte) (rest [][]byte, ok bool) {
+	if t.given {
+		return nil, c.refuse("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
+	}
+	t.given, rest = true, args[1:]
+	if sign := string(rest[0]); len(rest) > 1 && (sign == "~" || sign == "=") {
+		t.approximate, rest = sign == "~", rest[1:]
+	}
+	if resp.Is(args[0], "maxlen") {
+		t.maxLen, ok = c.notNegative(rest[0], "ERR The MAXLEN argument must be >= 0.")
+	} else {
+		t.minID, ok = c.streamID(rest[0])
+	}
+	return rest[1:], ok
+}
+
+// refuse answers with an error, and returns false.
+func (c *Call) refuse(problem string) bool {
+	c.fail(problem)
+	return false
+}
+
+func (c *Call) notNegative(arg []byte, problem string) (int64, bool) {
+	n, ok := c.integer(arg)
+	return n, ok && (n >= 0 || c.refuse(problem))
+}
+
+// trimFits reports whether the options go together. If not, it has replied.
+func (c *Call) trimFits(t trimming, adding bool) bool {
+	switch {
+	case t.limit > 0 && !t.given:
+		return c.refuse("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
+	case !adding && !t.given:
+		return c.refuse("ERR syntax error, XTRIM must be called with a trimming strategy")
+	case t.limit >= 0 && !t.approximate:
+		return c.refuse("ERR syntax error, LIMIT cannot be used without the special ~ option")
+	}
+	return true
+}
+
+func (c *Call) trimStream(e *Entry, t trimming) (removed int64) {
+	if !t.given {
+		return 0
+	}
+	if t.approximate && t.limit < 0 {
+		t.limit = defaultTrimLimit
+	}
+	var names [][]byte
+	length := e.streamLength()
+	for id, name := range e.entryNames(allIDs, false) {
+		if length-removed <= t.maxLen && !id.less(t.minID) || t.limit > 0 && removed == t.limit {
+			break
+		}
+		names, removed = append(names, name), removed+1
+	}
+	for _, name := range names {
+		c.removeFromStream(e, record.StreamEntry, name)
+	}
+	return removed
+}
+
+func xtrim(c *Call) {
+	switch t, rest, ok := c.trimOptions(false); {
+	case !ok:
+	case len(rest) > 0:
+		c.fail(SyntaxError)
+	case c.trimFits(t, false) && c.holds(c.Entries[0], record.Stream):
+		c.replyInt(c.trimStream(c.Entries[0], t))
+	}
+}
