@@ -1,5 +1,131 @@
-// Package script runs Lua scripts as Redis does.
+// Package script runs Lua scripts as Redis does. It knows nothing of commands: a
+// script reaches them through a Host, which answers in RESP.
+//
+// gopher-lua supplies the compiler and the interpreter. Most of the libraries are
+// written here, because its own differ from Lua 5.1's in how they print and coerce
+// numbers, and cannot be stopped halfway. Every loop and allocation whose size a
+// script chooses reports to a meter, and every recursion has a bound.
+//
+// A run leaves nothing in the machine that ran it: all that runs share is read-only.
 package script
 
-// Engine keeps a node's scripts.
-type Engine struct{}
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Config sets up an Engine. Every field must be set.
+type Config struct {
+	// Time and Bytes are the limits of one run.
+	Time  time.Duration
+	Bytes int
+	// RedisVersion is like "7.0.15".
+	RedisVersion string
+	Logger       *slog.Logger
+	// Fetch returns what other nodes offer as the source that has a SHA-1.
+	Fetch func(sha string) [][]byte
+}
+
+// Engine keeps a node's scripts, and runs any number of them at once.
+type Engine struct {
+	cfg      Config
+	cache    cache
+	machines sync.Pool
+	// slow counts the runs that Kill would stop, and kills the calls of Kill.
+	slow, kills atomic.Int64
+}
+
+// New returns an Engine with no scripts.
+func New(cfg Config) *Engine { return &Engine{cfg: cfg} }
+
+// Host runs a script's commands.
+type Host interface {
+	// Call returns the reply to a command, which is valid until the next Call. It may
+	// keep args. kept is about how many bytes the command holds until the script ends.
+	Call(args [][]byte, resp3 bool) (reply []byte, kept int)
+	// Permits reports whether a command exists, and whether the client may run it.
+	Permits(args [][]byte) (known, permitted bool)
+}
+
+// Input is what one run is given.
+type Input struct {
+	Host       Host
+	Keys, Args [][]byte
+	// RESP3 chooses the form of the reply.
+	RESP3 bool
+	// Seed starts math.random.
+	Seed uint64
+}
+
+// ErrUnknown is the reply for a SHA-1 that no node knows.
+var ErrUnknown = errors.New("NOSCRIPT No matching script. Please use EVAL.") //nolint:staticcheck // Redis's words
+
+// Load compiles a script and keeps it. An error's text is a reply.
+func (e *Engine) Load(source []byte) (*Script, error) {
+	sha := sum(source)
+	s := e.cache.get(sha)
+	if s == nil {
+		s = &Script{SHA: sha, source: string(source)}
+	}
+	if err := s.prepare(); err != nil {
+		return nil, err
+	}
+	e.cache.put(s)
+	return s, nil
+}
+
+// Find returns the script that has a SHA-1, in lower case. It may wait for other nodes.
+func (e *Engine) Find(sha string) (*Script, error) {
+	if s := e.cache.get(sha); s != nil {
+		return s, s.prepare()
+	}
+	if len(sha) == shaLength {
+		for _, source := range e.cfg.Fetch(sha) {
+			if sum(source) == sha {
+				return e.Load(source)
+			}
+		}
+	}
+	return nil, ErrUnknown
+}
+
+// Keep stores a script that another node has loaded. It is compiled when first used.
+func (e *Engine) Keep(source []byte) {
+	if len(source) <= maxSourceBytes {
+		e.cache.put(&Script{SHA: sum(source), source: string(source)})
+	}
+}
+
+// Source returns the text of a script that this node has, or nil.
+func (e *Engine) Source(sha string) []byte {
+	if s := e.cache.get(sha); s != nil {
+		return []byte(s.source)
+	}
+	return nil
+}
+
+// Flush forgets this node's scripts.
+func (e *Engine) Flush() { e.cache.flush() }
+
+// Kill stops the runs that have lasted a while, and reports whether there are any.
+func (e *Engine) Kill() bool {
+	busy := e.slow.Load() > 0
+	e.kills.Add(1)
+	return busy
+}
+
+// Run runs a script and appends its reply to dst. If it was stopped, by a limit or by
+// Kill, the reply says why, and what it has written must be thrown away.
+func (e *Engine) Run(dst []byte, s *Script, in Input) (reply []byte, stopped bool) {
+	m, ok := e.machines.Get().(*machine)
+	if !ok {
+		m = newMachine(e)
+	}
+	if reply, stopped = m.run(dst, s, in); !stopped {
+		e.machines.Put(m)
+	}
+	return reply, stopped
+}

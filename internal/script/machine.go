@@ -1,0 +1,144 @@
+package script
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"dynonode/internal/resp"
+)
+
+// Together these also bound the Go stack, whose overflow would end the process.
+const (
+	maxCallDepth  = 1000
+	maxProtected  = 64 // calls of pcall, one inside the other
+	maxCoroutines = 128
+	maxNesting    = 1000 // of tables that are converted
+	maxStackSlots = 1 << 17
+)
+
+// machine is a Lua state with its libraries. It serves one run at a time.
+type machine struct {
+	meter
+	root    *lua.LState
+	globals *lua.LTable
+	// behind has the table that each read-only view shows.
+	behind map[*lua.LTable]*lua.LTable
+	null   lua.LValue // cjson.null
+	// busy has a thread for each protected call in progress.
+	busy, spare, coroutines []*lua.LState
+
+	host   Host
+	resp3  bool // of the replies that the script gets
+	random uint64
+}
+
+func newMachine(e *Engine) *machine {
+	m := &machine{meter: meter{engine: e}, behind: map[*lua.LTable]*lua.LTable{}}
+	m.root = lua.NewState(lua.Options{
+		SkipOpenLibs: true, CallStackSize: maxCallDepth,
+		RegistrySize: 256, RegistryGrowStep: 2048, RegistryMaxSize: maxStackSlots,
+	})
+	m.openLibraries()
+	return m
+}
+
+func (m *machine) run(dst []byte, s *Script, in Input) (reply []byte, stopped bool) {
+	m.meter = meter{Context: context.Background(), engine: m.engine, census: m.reachable, start: time.Now()}
+	m.host, m.resp3, m.random = in.Host, false, in.Seed
+	m.globals.RawSetString("KEYS", m.listOf(in.Keys))
+	m.globals.RawSetString("ARGV", m.listOf(in.Args))
+	failure := m.protect(func(L *lua.LState) {
+		L.Push(L.NewFunctionFromProto(s.code))
+		L.Call(0, 1)
+		w := replyWriter{tally: tally{meter: &m.meter}, out: dst, resp3: in.RESP3, booleans: m.resp3}
+		w.write(L, L.Get(-1), 0)
+		reply = w.out
+	})
+	m.finish()
+	m.globals.RawSetString("KEYS", lua.LNil)
+	m.globals.RawSetString("ARGV", lua.LNil)
+	m.host, m.coroutines = nil, nil
+	switch {
+	case m.stopped != "":
+		return resp.AppendError(dst, m.stopped), true
+	case failure != nil:
+		return resp.AppendError(dst, fmt.Sprintf("%s script: %s, on @%s:%d.", failure.text(), s.SHA, chunkName, failure.line)), false
+	}
+	return reply, false
+}
+
+func (m *machine) listOf(words [][]byte) *lua.LTable {
+	t := m.root.CreateTable(len(words), 0)
+	for _, word := range words {
+		t.Append(lua.LString(word))
+	}
+	return t
+}
+
+// failure is an error that Lua has raised.
+type failure struct {
+	value lua.LValue
+	line  int
+}
+
+func (f *failure) text() string {
+	t, ok := f.value.(*lua.LTable)
+	if !ok {
+		return "ERR " + display(f.value)
+	}
+	if text, ok := t.RawGetString("err").(lua.LString); ok {
+		return string(text)
+	}
+	return "ERR unknown error"
+}
+
+// protect runs body on a thread of its own. gopher-lua's PCall would not do: an error
+// parts every closure on its thread from the locals that it shares, even those of the
+// functions that go on.
+func (m *machine) protect(body func(L *lua.LState)) (f *failure) {
+	L := m.thread()
+	m.busy = append(m.busy, L)
+	defer func() {
+		last := len(m.busy) - 1
+		m.busy[last], m.busy = nil, m.busy[:last]
+		switch cause := recover().(type) {
+		case nil:
+			L.SetTop(0)
+			m.spare = append(m.spare, L)
+		case *lua.ApiError:
+			f = &failure{cause.Object, currentLine(L)}
+		default:
+			f = &failure{lua.LString(fmt.Sprint(cause)), currentLine(L)}
+		}
+	}()
+	body(L)
+	return nil
+}
+
+func (m *machine) thread() (L *lua.LState) {
+	if last := len(m.spare) - 1; last >= 0 {
+		L, m.spare[last], m.spare = m.spare[last], nil, m.spare[:last]
+		return L
+	}
+	L, _ = m.root.NewThread() // the root has no context to cancel
+	L.SetContext(&m.meter)
+	L.Panic = func(L *lua.LState) { panic(&lua.ApiError{Object: L.Get(-1)}) }
+	return L
+}
+
+// currentLine returns the line that the innermost Lua function is at.
+func currentLine(L *lua.LState) int {
+	for level := range maxCallDepth {
+		frame, ok := L.GetStack(level)
+		if !ok {
+			break
+		}
+		if _, err := L.GetInfo("l", frame, lua.LNil); err == nil && frame.CurrentLine > 0 {
+			return frame.CurrentLine
+		}
+	}
+	return 1
+}

@@ -1,0 +1,148 @@
+package script
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const (
+	// stepsPerCheck is how many instructions pass between two looks at the clock.
+	stepsPerCheck = 64
+	// censusEvery bounds how long tables can grow unseen: the interpreter does not
+	// report what it allocates.
+	censusEvery = 10 * time.Millisecond
+	// slowAfter keeps Kill from the short scripts that run beside a stuck one.
+	slowAfter = 100 * time.Millisecond
+)
+
+// meter holds one run to its limits. The interpreter takes it for a context, whose Done
+// it calls before each instruction. So a run needs no timer, and once it is stopped no
+// instruction runs, whatever has caught the error.
+type meter struct {
+	context.Context
+	engine *Engine
+	census func() int
+
+	start      time.Time
+	nextCensus time.Duration
+	steps      int
+	// live is what the last census found, fresh what has been allocated since, and kept
+	// what the host holds.
+	live, fresh, kept int
+	slow              bool
+	kills             int64
+	// stopped is the reply of a run that has been stopped.
+	stopped string
+}
+
+var closed = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+func (m *meter) Done() <-chan struct{} {
+	if m.steps++; m.steps >= stepsPerCheck {
+		m.check()
+	}
+	if m.stopped != "" {
+		return closed
+	}
+	return nil
+}
+
+func (m *meter) Err() error {
+	if m.stopped != "" {
+		return context.Canceled
+	}
+	return nil
+}
+
+func (m *meter) check() {
+	m.steps = 0
+	switch age := time.Since(m.start); {
+	case m.stopped != "":
+	case age > m.engine.cfg.Time:
+		m.stopped = fmt.Sprintf("ERR Script stopped at the time limit of %v. Nothing was written.", m.engine.cfg.Time)
+	case m.slow && m.engine.kills.Load() != m.kills:
+		m.stopped = "ERR Script killed by user with SCRIPT KILL. Nothing was written."
+	case !m.slow && age > slowAfter:
+		m.slow, m.kills = true, m.engine.kills.Load()
+		m.engine.slow.Add(1)
+	case age > max(m.nextCensus, censusEvery):
+		m.recount(0)
+		end := time.Since(m.start)
+		m.nextCensus = end + max(censusEvery, 2*(end-age))
+	}
+}
+
+// recount tells garbage from what is in use, before n more bytes are allocated.
+func (m *meter) recount(n int) {
+	m.live, m.fresh = m.census(), n
+	m.require(n)
+}
+
+func (m *meter) require(n int) {
+	if limit := m.engine.cfg.Bytes; n > limit-m.live-m.kept && m.stopped == "" {
+		m.stopped = fmt.Sprintf("ERR Script stopped at the memory limit of %d bytes. Nothing was written.", limit)
+	}
+}
+
+// work accounts for n steps of a library function, and unwinds it if the run is stopped.
+func (m *meter) work(n int) {
+	if m.steps += n; m.steps >= stepsPerCheck {
+		m.check()
+	}
+	if m.stopped != "" {
+		panic(&lua.ApiError{Object: lua.LString(m.stopped)})
+	}
+}
+
+// charge comes before an allocation of n bytes.
+func (m *meter) charge(n int) {
+	if m.fresh += n; m.live+m.fresh+m.kept > m.engine.cfg.Bytes {
+		m.recount(n)
+	}
+	m.work(1 + n/256)
+}
+
+func (m *meter) finish() {
+	if m.slow {
+		m.engine.slow.Add(-1)
+	}
+}
+
+// tally is the size of a value that is being built, which a census cannot reach yet.
+type tally struct {
+	meter *meter
+	bytes int
+}
+
+func (t *tally) grow(n int) {
+	t.bytes += n
+	t.meter.require(t.bytes)
+	t.meter.charge(n)
+}
+
+// buffer is a string that is being built.
+type buffer struct {
+	tally
+	text []byte
+}
+
+func (m *meter) newBuffer() buffer { return buffer{tally: tally{meter: m}} }
+
+func (b *buffer) add(s string) {
+	b.grow(len(s))
+	b.text = append(b.text, s...)
+}
+
+func (b *buffer) addBytes(s ...byte) {
+	b.grow(len(s))
+	b.text = append(b.text, s...)
+}
+
+func (b *buffer) value() lua.LString { return lua.LString(b.text) }

@@ -1,0 +1,195 @@
+package script
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/yuin/gopher-lua/ast"
+)
+
+const (
+	// concatName is the function that stands for "..". No script can spell it.
+	concatName = "(concat)"
+	// The compiler recurses on nesting, and takes time in the square of the constants.
+	maxSyntaxDepth, maxConstants = 1000, 20_000
+)
+
+// rewriter changes a syntax tree where gopher-lua would not do as Lua 5.1 does, or could
+// not be metered.
+type rewriter struct {
+	depth     int
+	constants map[string]bool
+	concats   bool
+}
+
+func rewrite(chunk []ast.Stmt) []ast.Stmt {
+	r := rewriter{constants: map[string]bool{}}
+	if r.block(chunk); !r.concats {
+		return chunk
+	}
+	local := &ast.LocalAssignStmt{Names: []string{concatName}, Exprs: []ast.Expr{&ast.IdentExpr{Value: concatName}}}
+	return slices.Insert(chunk, 0, ast.Stmt(local))
+}
+
+func (r *rewriter) descend() {
+	if r.depth++; r.depth > maxSyntaxDepth {
+		panic("chunk has too many syntax levels")
+	}
+}
+
+func (r *rewriter) constant(text string) {
+	if r.constants[text] = true; len(r.constants) > maxConstants {
+		panic("chunk has too many constants")
+	}
+}
+
+func (r *rewriter) block(statements []ast.Stmt) {
+	r.descend()
+	for i, statement := range statements {
+		switch s := statement.(type) {
+		case *ast.AssignStmt:
+			r.list(s.Lhs)
+			r.list(s.Rhs)
+			statements[i] = simultaneous(s)
+		case *ast.LocalAssignStmt:
+			r.list(s.Exprs)
+		case *ast.FuncCallStmt:
+			r.visit(&s.Expr)
+		case *ast.DoBlockStmt:
+			r.block(s.Stmts)
+		case *ast.WhileStmt:
+			r.visit(&s.Condition)
+			r.block(s.Stmts)
+		case *ast.RepeatStmt:
+			r.visit(&s.Condition)
+			r.block(s.Stmts)
+		case *ast.IfStmt:
+			r.visit(&s.Condition)
+			r.block(s.Then)
+			r.block(s.Else)
+		case *ast.NumberForStmt:
+			r.visit(&s.Init, &s.Limit, &s.Step)
+			s.Init, s.Limit, s.Step = coerced(s.Init), coerced(s.Limit), coerced(s.Step)
+			r.block(s.Stmts)
+		case *ast.GenericForStmt:
+			r.list(s.Exprs)
+			r.block(s.Stmts)
+		case *ast.FuncDefStmt:
+			r.visit(&s.Name.Func, &s.Name.Receiver)
+			r.block(s.Func.Stmts)
+		case *ast.ReturnStmt:
+			r.list(s.Exprs)
+		}
+	}
+	r.depth--
+}
+
+func (r *rewriter) list(exprs []ast.Expr) {
+	for i := range exprs {
+		r.visit(&exprs[i])
+	}
+}
+
+func (r *rewriter) visit(places ...*ast.Expr) {
+	r.descend()
+	for _, place := range places {
+		switch e := (*place).(type) {
+		case *ast.IdentExpr:
+			r.constant(e.Value)
+		case *ast.StringExpr:
+			r.constant(e.Value)
+		case *ast.NumberExpr:
+			if r.constant(e.Value); !strings.ContainsAny(e.Value, "xX") && strings.Trim(e.Value, "0123456789") == "" {
+				e.Value += ".0" // or 010 would be octal
+			}
+		case *ast.AttrGetExpr:
+			r.visit(&e.Object, &e.Key)
+		case *ast.TableExpr:
+			for _, field := range e.Fields {
+				r.visit(&field.Key, &field.Value)
+			}
+		case *ast.FuncCallExpr:
+			r.constant(e.Method)
+			r.visit(&e.Func, &e.Receiver)
+			r.list(e.Args)
+		case *ast.LogicalOpExpr:
+			r.visit(&e.Lhs, &e.Rhs)
+		case *ast.RelationalOpExpr:
+			r.visit(&e.Lhs, &e.Rhs)
+		case *ast.ArithmeticOpExpr:
+			r.visit(&e.Lhs, &e.Rhs)
+		case *ast.UnaryMinusOpExpr:
+			r.visit(&e.Expr)
+		case *ast.UnaryNotOpExpr:
+			r.visit(&e.Expr)
+		case *ast.UnaryLenOpExpr:
+			r.visit(&e.Expr)
+		case *ast.FunctionExpr:
+			r.block(e.Stmts)
+		case *ast.StringConcatOpExpr:
+			call := concatCall(e)
+			r.list(call.Args)
+			*place, r.concats = call, true
+		}
+	}
+	r.depth--
+}
+
+// at gives a new node the lines of the one that it comes from.
+func at[N ast.PositionHolder](origin ast.PositionHolder, node N) N {
+	node.SetLine(origin.Line())
+	node.SetLastLine(origin.LastLine())
+	return node
+}
+
+// concatCall turns a chain of ".." into one call.
+func concatCall(chain *ast.StringConcatOpExpr) *ast.FuncCallExpr {
+	call := at(chain, &ast.FuncCallExpr{Func: at(chain, &ast.IdentExpr{Value: concatName}), AdjustRet: true})
+	var last ast.Expr
+	for more := true; more; chain, more = last.(*ast.StringConcatOpExpr) {
+		call.Args, last = append(call.Args, chain.Lhs), chain.Rhs
+	}
+	switch e := last.(type) { // an operand gives one value
+	case *ast.FuncCallExpr:
+		e.AdjustRet = true
+	case *ast.Comma3Expr:
+		e.AdjustRet = true
+	}
+	call.Args = append(call.Args, last)
+	return call
+}
+
+// coerced lets a string be a loop's bound, as in "for i = 1, ARGV[1]".
+func coerced(e ast.Expr) ast.Expr {
+	if e == nil {
+		return nil
+	}
+	return at(e, &ast.ArithmeticOpExpr{Operator: "+", Lhs: e, Rhs: at(e, &ast.NumberExpr{Value: "0"})})
+}
+
+// simultaneous has "a, b = b, a" work out all its values before it assigns any.
+func simultaneous(s *ast.AssignStmt) ast.Stmt {
+	if len(s.Lhs) == 1 {
+		return s
+	}
+	places, values := at(s, &ast.LocalAssignStmt{}), at(s, &ast.LocalAssignStmt{Exprs: s.Rhs})
+	declare := func(in *ast.LocalAssignStmt) ast.Expr {
+		name := strings.Repeat("(", 1+len(places.Names)+len(values.Names))
+		in.Names = append(in.Names, name)
+		return at(s, &ast.IdentExpr{Value: name})
+	}
+	var assignments []ast.Stmt
+	for _, target := range s.Lhs {
+		if field, ok := target.(*ast.AttrGetExpr); ok {
+			places.Exprs = append(places.Exprs, field.Object, field.Key)
+			field.Object, field.Key = declare(places), declare(places)
+		}
+		assignments = append(assignments, at(s, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{declare(values)}}))
+	}
+	slices.Reverse(assignments)
+	block := []ast.Stmt{places, values}
+	if len(places.Names) == 0 {
+		block = block[1:]
+	}
+	return at(s, &ast.DoBlockStmt{Stmts: append(block, assignments...)})
+}

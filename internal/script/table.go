@@ -1,0 +1,89 @@
+package script
+
+import (
+	"sort"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+func (m *machine) tableFunctions() functions {
+	return functions{
+		"concat": m.tableConcat, "insert": m.tableInsert, "remove": m.tableRemove, "sort": m.tableSort, "maxn": m.tableMaxN,
+		"getn": func(L *lua.LState) int { return give(L, lua.LNumber(L.CheckTable(1).Len())) },
+	}
+}
+
+func (m *machine) tableConcat(L *lua.LState) int {
+	t, separator, b := L.CheckTable(1), "", m.newBuffer()
+	if L.Get(2) != lua.LNil {
+		separator = textArg(L, 2)
+	}
+	for i, last := intArgOr(L, 3, 1), intArgOr(L, 4, t.Len()); i <= last; i++ {
+		text, ok := toText(index(t, i))
+		if !ok {
+			raise(L, "invalid value (%s) at index %d in table for 'concat'", index(t, i).Type(), i)
+		}
+		if b.add(text); i < last {
+			b.add(separator)
+		}
+	}
+	return give(L, b.value())
+}
+
+func (m *machine) tableInsert(L *lua.LState) int {
+	t := m.writable(L, 1)
+	end := t.Len() + 1
+	checkLength(L, end)
+	switch L.GetTop() {
+	case 2:
+		t.RawSetInt(end, L.Get(2))
+	case 3:
+		at := intArg(L, 2)
+		m.work(max(end-at, 0) / 64)
+		t.Insert(at, L.Get(3))
+	default:
+		raise(L, "wrong number of arguments to 'insert'")
+	}
+	return 0
+}
+
+func (m *machine) tableRemove(L *lua.LState) int {
+	t := m.writable(L, 1)
+	length := t.Len()
+	at := intArgOr(L, 2, length)
+	if at < 1 || at > length {
+		return 0
+	}
+	m.work((length - at) / 64)
+	return give(L, t.Remove(at))
+}
+
+func (m *machine) tableSort(L *lua.LState) int {
+	t, less := m.writable(L, 1), L.OptFunction(2, nil)
+	m.charge(t.Len() * slotBytes)
+	values := make([]lua.LValue, t.Len())
+	for i := range values {
+		values[i] = t.RawGetInt(i + 1)
+	}
+	sort.Slice(values, func(i, j int) bool {
+		if m.work(1); less == nil {
+			return L.LessThan(values[i], values[j])
+		}
+		return lua.LVAsBool(apply(L, less, values[i], values[j]))
+	})
+	for i, v := range values {
+		t.RawSetInt(i+1, v)
+	}
+	return 0
+}
+
+func (m *machine) tableMaxN(L *lua.LState) int {
+	var highest lua.LNumber
+	for key := range fields(L.CheckTable(1)) {
+		m.work(1)
+		if n, ok := key.(lua.LNumber); ok {
+			highest = max(highest, n)
+		}
+	}
+	return give(L, highest)
+}

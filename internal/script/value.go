@@ -1,0 +1,167 @@
+package script
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const spaces = " \t\n\v\f\r"
+
+// formatNumber is C's %.14g.
+func formatNumber(f float64) string { return formatFloat(f, 'g', 14) }
+
+func formatFloat(f float64, verb byte, precision int) string {
+	switch {
+	case math.IsInf(f, 1):
+		return "inf"
+	case math.IsInf(f, -1):
+		return "-inf"
+	case math.IsNaN(f):
+		return "nan"
+	case verb == 'g' && precision >= 14 && f != 0 && math.Abs(f) < 1e14 && f == math.Trunc(f): // the same digits, sooner
+		return strconv.FormatInt(int64(f), 10)
+	}
+	return strconv.FormatFloat(f, verb, precision, 64)
+}
+
+// parseNumber is C's strtod, on the whole of s.
+func parseNumber(s string) (float64, bool) {
+	if s = strings.Trim(s, spaces); strings.ContainsAny(s, "xX") && !strings.ContainsAny(s, "pP") {
+		s += "p0"
+	}
+	f, err := strconv.ParseFloat(s, 64)
+	return f, (err == nil || errors.Is(err, strconv.ErrRange)) && !strings.Contains(s, "_")
+}
+
+// truncate is C's conversion on x86-64, on every machine.
+func truncate(f float64) int64 {
+	if f >= -(1<<63) && f < 1<<63 {
+		return int64(f)
+	}
+	return math.MinInt64
+}
+
+// unsigned is truncate for a number that may need all 64 bits.
+func unsigned(f float64) uint64 {
+	if f >= 1<<63 && f < 1<<64 {
+		return uint64(f)
+	}
+	return uint64(truncate(f))
+}
+
+func toText(value lua.LValue) (string, bool) {
+	switch v := value.(type) {
+	case lua.LString:
+		return string(v), true
+	case lua.LNumber:
+		return formatNumber(float64(v)), true
+	}
+	return "", false
+}
+
+func toNumber(value lua.LValue) (float64, bool) {
+	switch v := value.(type) {
+	case lua.LNumber:
+		return float64(v), true
+	case lua.LString:
+		return parseNumber(string(v))
+	}
+	return 0, false
+}
+
+func display(v lua.LValue) string {
+	if text, ok := toText(v); ok {
+		return text
+	}
+	return v.String()
+}
+
+func textArg(L *lua.LState, n int) string {
+	text, ok := toText(L.Get(n))
+	if !ok {
+		L.TypeError(n, lua.LTString)
+	}
+	return text
+}
+
+func numberArg(L *lua.LState, n int) float64 {
+	f, ok := toNumber(L.Get(n))
+	if !ok {
+		L.TypeError(n, lua.LTNumber)
+	}
+	return f
+}
+
+// intArg returns an integer small enough for sums of a few not to overflow.
+func intArg(L *lua.LState, n int) int { return int(max(min(truncate(numberArg(L, n)), 1<<53), -1<<53)) }
+
+func intArgOr(L *lua.LState, n, absent int) int {
+	if L.Get(n) == lua.LNil {
+		return absent
+	}
+	return intArg(L, n)
+}
+
+// give returns values from a library function.
+func give(L *lua.LState, values ...lua.LValue) int {
+	for _, v := range values {
+		L.Push(v)
+	}
+	return len(values)
+}
+
+// raise raises an error that starts with the script's position. It does not return.
+func raise(L *lua.LState, format string, args ...any) int {
+	L.RaiseError(format, args...)
+	return 0
+}
+
+// apply calls fn for one result.
+func apply(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
+	L.Push(fn)
+	L.Call(give(L, args...), 1)
+	result := L.Get(-1)
+	L.Pop(1)
+	return result
+}
+
+// fields yields a table in the order of pairs.
+func fields(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
+	return func(yield func(key, value lua.LValue) bool) {
+		for key, value := t.Next(lua.LNil); key != lua.LNil && yield(key, value); {
+			key, value = t.Next(key)
+		}
+	}
+}
+
+// shape counts a table's keys. highest is the last index, or -1 if a key is not one.
+func shape(t *lua.LTable) (count, highest int) {
+	for key := range fields(t) {
+		count++
+		if n, ok := key.(lua.LNumber); ok && highest >= 0 && n >= 1 && n <= math.MaxInt32 && n == lua.LNumber(int(n)) {
+			highest = max(highest, int(n))
+		} else {
+			highest = -1
+		}
+	}
+	return count, highest
+}
+
+func index(t *lua.LTable, i int) lua.LValue { return t.RawGet(lua.LNumber(i)) }
+
+func checkLength(L *lua.LState, n int) {
+	if n > maxArrayLength {
+		raise(L, "table overflow")
+	}
+}
+
+func tableWith(L *lua.LState, key string, value lua.LValue) *lua.LTable {
+	t := L.CreateTable(0, 1)
+	t.RawSetString(key, value)
+	return t
+}
