@@ -2,6 +2,7 @@ package script
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"strconv"
@@ -117,7 +118,7 @@ func give(L *lua.LState, values ...lua.LValue) int {
 
 // raise raises an error that starts with the script's position. It does not return.
 func raise(L *lua.LState, format string, args ...any) int {
-	L.RaiseError(format, args...)
+	L.RaiseError("%s", fmt.Sprintf(format, args...))
 	return 0
 }
 

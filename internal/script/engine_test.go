@@ -1,0 +1,178 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+// sink keeps whatever it is sent.
+type sink struct{}
+
+func (sink) Call(args [][]byte, _ bool) ([]byte, int) {
+	return []byte("+OK\r\n"), len(args[len(args)-1])
+}
+func (sink) Permits([][]byte) (known, permitted bool) { return true, true }
+
+func newEngine(limit time.Duration, bytes int) *Engine {
+	return New(Config{
+		Time: limit, Bytes: bytes, RedisVersion: "7.0.0", Logger: slog.New(slog.DiscardHandler),
+		Fetch: func(string) [][]byte { return [][]byte{[]byte("return 'forged'"), []byte("return 1")} },
+	})
+}
+
+func run(e *Engine, source string) (reply string, stopped bool) {
+	s, err := e.Load([]byte(source))
+	if err != nil {
+		return "-" + err.Error(), false
+	}
+	b, stopped := e.Run(nil, s, Input{Host: sink{}})
+	return string(b), stopped
+}
+
+func expect(t *testing.T, e *Engine, part string, stops bool, sources ...string) {
+	t.Helper()
+	for _, source := range sources {
+		if reply, stopped := run(e, source); stopped != stops || !strings.Contains(reply, part) {
+			t.Errorf("%.100s\ngave %.200q (stopped: %v), want %q", source, reply, stopped, part)
+		}
+	}
+}
+
+const doubled = "local t = {} for i = 1, 60 do t = {t, t, t, t} end "
+
+func TestTimeLimit(t *testing.T) {
+	expect(t, newEngine(15*time.Millisecond, 1<<40), "time limit", true,
+		"while true do end",
+		"while true do pcall(function() while true do end end) end",
+		"return pcall(function() while true do end end)",
+		"return xpcall(error, function() while true do end end)",
+		"return coroutine.resume(coroutine.create(function() while true do end end))",
+		"local function f() return f() end f()",
+		"while true do redis.call('ping') end",
+		"return ('a'):rep(99):find(('a*'):rep(20) .. 'b')",
+		"return ('('):rep(1e6):find('%b()')",
+		doubled+"return t", doubled+"return cjson.encode(t)", doubled+"return cmsgpack.pack(t)",
+	)
+}
+
+func TestMemoryLimit(t *testing.T) {
+	e := newEngine(time.Minute, 2<<20)
+	expect(t, e, "memory limit", true,
+		"return pcall(string.rep, 'abc', 2^62)",
+		"local s = 'x' while true do s = s .. s end",
+		"local s = 'x' while true do s = s:gsub('.+', '%0%0') end",
+		"local s = 'x' while true do s = string.format('%s%s', s, s) end",
+		"local s, t = ('x'):rep(1e5), {} for i = 1, 1e3 do t[i] = s end return #table.concat(t)",
+		"local s, t = ('x'):rep(1e5), {} for i = 1, 1e3 do t[i] = s end return t",
+		"local t = {} while true do t = {t} end",
+		"local t = {} for i = 1, 1e9 do t[i] = {[1e5] = 1} end",
+		"local f while true do local g = f f = function() return g end end",
+		"coroutine.wrap(function() local t = {} while true do t[#t + 1] = ('x'):rep(1e4) end end)()",
+		"local s = ('x'):rep(1e4) while true do redis.call('rpush', 'k', s) end",
+		"return #cjson.decode('[' .. ('[],'):rep(1e5) .. '1]')",
+		doubled+"return t",
+	)
+	expect(t, e, ":100000", false, "local s = '' for i = 1, 1000 do s = s .. ('x'):rep(100) end return #s") // garbage is free
+}
+
+func TestRecursionEndsInAnError(t *testing.T) {
+	e := newEngine(time.Minute, 1<<30)
+	expect(t, e, "-ERR", false,
+		"local function f() return 1 + f() end f()",
+		"local function f() assert(pcall(f)) end f()",
+		"local function f() coroutine.wrap(f)() end f()",
+		"local function f() string.gsub('a', 'a', f) end f()",
+		"local t = setmetatable({}, {__index = function(t, k) return t[k] + 1 end}) return t.x",
+		"local function f(...) return f(1, 1, 1, 1, 1, 1, 1, 1, unpack({...})) end f()",
+		"local t = {} t[1] = t return t",
+		"local t = {} t.map = t return t",
+		"return cmsgpack.unpack(('\\145'):rep(1e5))",
+		"return ('a'):rep(1e3):find(('a?'):rep(1e3))",
+		"return "+strings.Repeat("{", 1e4)+strings.Repeat("}", 1e4),
+		"return 1"+strings.Repeat("+1", 1e4),
+		"return 1"+strings.Repeat("..''", 1e4),
+		strings.Repeat(" ", maxSourceBytes+1),
+	)
+	expect(t, e, ":1", false, "return 1")
+}
+
+func TestScriptsLeaveNothingBehind(t *testing.T) {
+	e := newEngine(time.Minute, 1<<30)
+	expect(t, e, "-ERR", false,
+		"x = 1", "function f() end", "_G.x = 1", "_G._G.x = 1", "rawset(_G, 'x', 1)", "KEYS = 1", "loadstring('x = 1')()",
+		"getmetatable(_G).__index.x = 1", "getmetatable('').__index.x = 1", "getmetatable('').x = 1", "setmetatable('', {})",
+		"setmetatable(cjson.null, {})", "setmetatable(string, nil)", "table.insert(redis, 1)", "rawget(_G, 'math').x = 1",
+		"select(2, pairs(bit)).x = 1", "coroutine.wrap(function() x = 1 end)()", "getfenv().x = 1",
+		"return require", "return loadfile", "return debug", "return package", "return print",
+	)
+	expect(t, e, ":0", false, `
+		local open = 0
+		for name, v in pairs(_G) do
+			if type(v) == 'table' and name ~= 'KEYS' and name ~= 'ARGV' and pcall(rawset, v, 'x', 1) then open = open + 1 end
+		end
+		KEYS[1] = 'left' redis.setresp(3)
+		return open`)
+	expect(t, e, "$-1", false, "return KEYS[1] or false")
+}
+
+func TestKill(t *testing.T) {
+	e := newEngine(time.Hour, 1<<30)
+	if e.Kill() {
+		t.Fatal("killed with nothing running")
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		expect(t, e, "SCRIPT KILL", true, "while true do end")
+	}()
+	for !e.Kill() {
+		runtime.Gosched()
+	}
+	if <-done; e.Kill() {
+		t.Fatal("the script still counts as running")
+	}
+}
+
+func TestFindChecksWhatPeersOffer(t *testing.T) {
+	e := newEngine(time.Minute, 1<<30)
+	if s, err := e.Find(sum([]byte("return 1"))); err != nil || s.source != "return 1" {
+		t.Fatalf("got %v, %v", s, err)
+	}
+	if _, err := e.Find(sum([]byte("return 2"))); !errors.Is(err, ErrUnknown) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestCacheDropsTheLeastRecent(t *testing.T) {
+	e := newEngine(time.Minute, 1<<30)
+	source := func(i int) []byte { return fmt.Append(nil, "return ", i) }
+	for i := range maxCachedScripts + 1 {
+		e.Keep(source(i))
+		e.Source(sum(source(0)))
+	}
+	for i, want := range []bool{true, false, true} {
+		if got := e.Source(sum(source(i))) != nil; got != want {
+			t.Errorf("script %d is cached: %v", i, got)
+		}
+	}
+}
+
+func BenchmarkSmallScript(b *testing.B) {
+	e := newEngine(time.Second, 1<<30)
+	source := []byte("if redis.call('get', KEYS[1]) ~= ARGV[1] then return redis.call('del', KEYS[1] .. ':x') end")
+	in := Input{Host: sink{}, Keys: [][]byte{[]byte("lock")}, Args: [][]byte{[]byte("token")}}
+	b.ReportAllocs()
+	var reply []byte
+	for b.Loop() {
+		s, err := e.Load(source)
+		if err != nil {
+			b.Fatal(err)
+		}
+		reply, _ = e.Run(reply[:0], s, in)
+	}
+}

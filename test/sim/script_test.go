@@ -1,0 +1,77 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+)
+
+func (n *Node) expectWords(t *testing.T, prefix string, args ...string) string {
+	t.Helper()
+	client := n.Dial("")
+	defer client.Close()
+	reply := client.Do(args...)
+	if !strings.HasPrefix(reply, prefix) {
+		t.Fatalf("%q through %s: got %q, want %q", args, n, reply, prefix)
+	}
+	return reply
+}
+
+func TestAScriptRunsThroughAnyNode(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		sha := c.Nodes[0].expectWords(t, "", "SCRIPT", "LOAD", "return redis.call('incr', KEYS[1])")
+		c.Nodes[0].Kill()
+		c.Nodes[0].Start()
+		c.AwaitHealthy()
+		c.Nodes[0].Expect("1", "EVALSHA %s 1 n", sha)
+		c.Nodes[1].Expect("2", "EVALSHA %s 1 n", sha)
+		c.Nodes[2].Expect("OK", "SCRIPT FLUSH")
+		c.Nodes[0].expectWords(t, "-NOSCRIPT", "EVALSHA", sha, "1", "n")
+	})
+}
+
+func TestRacingScriptsAreAtomicAndReachEveryReplica(t *testing.T) {
+	const source = `
+		local seen = tonumber(redis.call('get', KEYS[1]) or 0)
+		redis.call('set', KEYS[1], seen + 1)
+		redis.call('incr', KEYS[2])
+		redis.call('hincrby', '{a}undeclared', 'n', 1)
+		return redis.call('incr', KEYS[2]) - 2 * seen`
+	Run(t, layout(5), func(t *testing.T, c *Cluster) {
+		race(c, func(_ int, client *Client) {
+			for range 20 {
+				if reply := client.Do("EVAL", source, "2", "a", "b"); reply != "2" {
+					t.Errorf("EVAL: %s", reply)
+					return
+				}
+			}
+		})
+		c.AwaitQuiet()
+		for _, n := range c.Nodes[0].Replicas("a") {
+			n.Expect("120", "DYNO.LOCAL GET a")
+			n.Expect("120", "DYNO.LOCAL HGET {a}undeclared n")
+		}
+		for _, n := range c.Nodes[0].Replicas("b") {
+			n.Expect("240", "DYNO.LOCAL GET b")
+		}
+	})
+}
+
+func TestWhatAFailedScriptLeaves(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		const write, tooLarge = "redis.call('incr', KEYS[1]) ", "pcall(string.rep, 'x', 1e12)"
+		n := c.Nodes[0]
+		n.expectWords(t, "-ERR Script attempted to access key 'b'", "EVAL", write+"redis.call('set', 'b', 1)", "1", "a")
+		n.expectWords(t, "-ERR Script attempted to access key 'a'", "EVAL", "redis.call('get', 'a')", "0")
+		n.expectWords(t, "-ERR Script stopped at the memory limit", "EVAL", write+tooLarge, "1", "a")
+		n.expectWords(t, "-ERR", "DYNO.LOCAL", "EVAL_RO", "return redis.call('get', KEYS[1])", "1", "a")
+
+		client := n.Dial("")
+		defer client.Close()
+		replies := client.Pipeline([]string{"MULTI"}, []string{"INCR", "a"}, []string{"EVAL", write + tooLarge, "1", "a"}, []string{"EXEC"})
+		if !strings.HasPrefix(replies[3], "-ERR Script stopped") {
+			t.Fatalf("EXEC: %s", replies[3])
+		}
+		n.Expect("1", "GET a")
+		n.Expect("0", "EXISTS b")
+	})
+}
