@@ -13,7 +13,8 @@ const maxResults = 8000
 func (m *machine) baseFunctions() functions {
 	next := m.root.NewFunction(m.next)
 	return functions{
-		concatName: m.concat, "assert": assert, "error": raiseValue, "pcall": m.pcall, "xpcall": m.xpcall,
+		concatName: m.concat, valuesName: (*lua.LState).GetTop,
+		"assert": assert, "error": raiseValue, "pcall": m.pcall, "xpcall": m.xpcall,
 		"next": m.next, "select": selectArgs, "unpack": m.unpack, "tonumber": m.tonumber, "tostring": tostring,
 		"setmetatable": m.setmetatable, "loadstring": m.loadstring, "collectgarbage": m.collectgarbage,
 		"pairs":  func(L *lua.LState) int { return give(L, next, L.CheckTable(1), lua.LNil) },
@@ -131,7 +132,15 @@ func (m *machine) xpcall(L *lua.LState) int {
 }
 
 func (m *machine) next(L *lua.LState) int {
-	key, value := m.readable(L, 1).Next(L.Get(2))
+	t, after := m.readable(L, 1), L.Get(2)
+	// Next skips a field if table.remove has cut the array short of the last key.
+	if n, ok := after.(lua.LNumber); ok && n <= maxArrayLength && n == lua.LNumber(int(n)) && t.RawGet(n) == lua.LNil {
+		after = min(n, lua.LNumber(t.Len()))
+		if n > 0 && t.Len() == 0 {
+			after = lua.LNil
+		}
+	}
+	key, value := t.Next(after)
 	if key == lua.LNil {
 		return give(L, key)
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// concatName is the function that stands for "..". No script can spell it.
-	concatName = "(concat)"
+	// No script can spell these. One function stands for "..", the other returns its arguments.
+	concatName, valuesName = "(concat)", "(values)"
 	// The compiler recurses on nesting, and takes time in the square of the constants.
 	maxSyntaxDepth, maxConstants = 1000, 20_000
 )
@@ -53,6 +53,7 @@ func (r *rewriter) block(statements []ast.Stmt) {
 			statements[i] = simultaneous(s)
 		case *ast.LocalAssignStmt:
 			r.list(s.Exprs)
+			scopeAfterValue(s)
 		case *ast.FuncCallStmt:
 			r.visit(&s.Expr)
 		case *ast.DoBlockStmt:
@@ -74,6 +75,7 @@ func (r *rewriter) block(statements []ast.Stmt) {
 		case *ast.GenericForStmt:
 			r.list(s.Exprs)
 			r.block(s.Stmts)
+			statements[i] = withThreeValues(s)
 		case *ast.FuncDefStmt:
 			r.visit(&s.Name.Func, &s.Name.Receiver)
 			r.block(s.Func.Stmts)
@@ -99,7 +101,7 @@ func (r *rewriter) visit(places ...*ast.Expr) {
 		case *ast.StringExpr:
 			r.constant(e.Value)
 		case *ast.NumberExpr:
-			if r.constant(e.Value); !strings.ContainsAny(e.Value, "xX") && strings.Trim(e.Value, "0123456789") == "" {
+			if r.constant(e.Value); strings.Trim(e.Value, "0123456789") == "" {
 				e.Value += ".0" // or 010 would be octal
 			}
 		case *ast.AttrGetExpr:
@@ -108,6 +110,7 @@ func (r *rewriter) visit(places ...*ast.Expr) {
 			for _, field := range e.Fields {
 				r.visit(&field.Key, &field.Value)
 			}
+			mendConstructor(e)
 		case *ast.FuncCallExpr:
 			r.constant(e.Method)
 			r.visit(&e.Func, &e.Receiver)
@@ -149,47 +152,7 @@ func concatCall(chain *ast.StringConcatOpExpr) *ast.FuncCallExpr {
 	for more := true; more; chain, more = last.(*ast.StringConcatOpExpr) {
 		call.Args, last = append(call.Args, chain.Lhs), chain.Rhs
 	}
-	switch e := last.(type) { // an operand gives one value
-	case *ast.FuncCallExpr:
-		e.AdjustRet = true
-	case *ast.Comma3Expr:
-		e.AdjustRet = true
-	}
+	limitToOneValue(last)
 	call.Args = append(call.Args, last)
 	return call
-}
-
-// coerced lets a string be a loop's bound, as in "for i = 1, ARGV[1]".
-func coerced(e ast.Expr) ast.Expr {
-	if e == nil {
-		return nil
-	}
-	return at(e, &ast.ArithmeticOpExpr{Operator: "+", Lhs: e, Rhs: at(e, &ast.NumberExpr{Value: "0"})})
-}
-
-// simultaneous has "a, b = b, a" work out all its values before it assigns any.
-func simultaneous(s *ast.AssignStmt) ast.Stmt {
-	if len(s.Lhs) == 1 {
-		return s
-	}
-	places, values := at(s, &ast.LocalAssignStmt{}), at(s, &ast.LocalAssignStmt{Exprs: s.Rhs})
-	declare := func(in *ast.LocalAssignStmt) ast.Expr {
-		name := strings.Repeat("(", 1+len(places.Names)+len(values.Names))
-		in.Names = append(in.Names, name)
-		return at(s, &ast.IdentExpr{Value: name})
-	}
-	var assignments []ast.Stmt
-	for _, target := range s.Lhs {
-		if field, ok := target.(*ast.AttrGetExpr); ok {
-			places.Exprs = append(places.Exprs, field.Object, field.Key)
-			field.Object, field.Key = declare(places), declare(places)
-		}
-		assignments = append(assignments, at(s, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{declare(values)}}))
-	}
-	slices.Reverse(assignments)
-	block := []ast.Stmt{places, values}
-	if len(places.Names) == 0 {
-		block = block[1:]
-	}
-	return at(s, &ast.DoBlockStmt{Stmts: append(block, assignments...)})
 }

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"math"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -28,8 +27,7 @@ func (m *machine) openLibraries() {
 	for _, name := range []string{"_VERSION", "getmetatable", "ipairs", "rawequal", "type"} {
 		m.globals.RawSetString(name, base.RawGetString(name))
 	}
-	maths.RawSetString("huge", lua.LNumber(math.Inf(1)))
-	L.SetFuncs(maths, functions{"random": m.mathRandom, "randomseed": m.mathRandomSeed})
+	m.mendMath(maths)
 	for _, name := range []string{"create", "wrap"} {
 		coroutine.RawSetString(name, L.NewFunction(m.metered(coroutine.RawGetString(name).(*lua.LFunction).GFunction)))
 	}
@@ -43,7 +41,7 @@ func (m *machine) openLibraries() {
 		m.globals.RawSetString(name, m.readOnly(library))
 	}
 
-	ofStrings := L.NewTable()
+	ofStrings := m.library(stringArithmetic())
 	ofStrings.RawSetString("__index", m.globals.RawGetString("string"))
 	ofStrings.RawSetString("__metatable", m.readOnly(ofStrings))
 	L.SetMetatable(lua.LString(""), ofStrings)
@@ -104,30 +102,4 @@ func (m *machine) metered(create lua.LGFunction) lua.LGFunction {
 		m.coroutines = append(m.coroutines, co)
 		return 1
 	}
-}
-
-// mathRandom is POSIX's lrand48, as in Redis, so that a seed gives the same numbers.
-func (m *machine) mathRandom(L *lua.LState) int {
-	m.random = (m.random*0x5DEECE66D + 0xB) & (1<<48 - 1)
-	r := float64(m.random>>17%math.MaxInt32) / math.MaxInt32
-	low, top := 1, L.GetTop()
-	switch top {
-	case 0:
-		return give(L, lua.LNumber(r))
-	case 1:
-	case 2:
-		low = intArg(L, 1)
-	default:
-		raise(L, "wrong number of arguments")
-	}
-	high := intArg(L, top)
-	if low > high {
-		L.ArgError(top, "interval is empty")
-	}
-	return give(L, lua.LNumber(math.Floor(r*float64(high-low+1))+float64(low)))
-}
-
-func (m *machine) mathRandomSeed(L *lua.LState) int {
-	m.random = uint64(uint32(intArg(L, 1)))<<16 | 0x330E
-	return 0
 }

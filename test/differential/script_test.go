@@ -25,6 +25,8 @@ redis.setresp(3) return {redis.call('get', '{t}none') == nil, redis.call('hset',
 redis.setresp(3) redis.call('zadd', '{t}z', 1.5, 'm') return {redis.call('zscore', '{t}z', 'm'), redis.call('zrange', '{t}z', 0, -1, 'withscores')}
 redis.setresp(3) redis.call('sadd', '{t}s', 'm') return {redis.call('smembers', '{t}s'), redis.call('hgetall', '{t}h')}
 return {redis.call('hgetall', '{t}h'), redis.call('zscore', '{t}z', 'm')}
+redis.call('xgroup', 'create', '{t}x', 'g', 0, 'mkstream') redis.call('xadd', '{t}x', '1-1', 'f', 'v') return redis.call('xreadgroup', 'group', 'g', 'c', 'streams', '{t}x', '>')
+return {redis.call('publish', 'nobody', 'm'), redis.call('spublish', 'nobody', 'm'), redis.pcall('xgroup', 'nosuch'), redis.pcall('xgroup', 'create'), redis.pcall('object', 'help') ~= nil}
 return {redis.call('ping'), redis.call('ping', 'a'), redis.call('echo', 'b'), #redis.call('time')}
 redis.call('select', 1) redis.call('set', KEYS[1], 'one') redis.call('select', 0) return redis.call('get', KEYS[1])
 redis.call('select', 1) return redis.call('getdel', KEYS[1])
@@ -85,6 +87,14 @@ local t = {} for i = 1, 7000 do t[i] = i end return {#table.concat(t, ','), sele
 local co = coroutine.wrap(function(a) local b = coroutine.yield(a .. 1) return b .. 2 end) return {co('a'), co('b')}
 local co = coroutine.create(function() pcall(error) coroutine.yield(1) error('x', 0) end) return {{coroutine.resume(co)}, {coroutine.resume(co)}, coroutine.status(co)}
 local function depth(n) if n == 0 then return 0 end return 1 + depth(n - 1) end return depth(500)
+local function f(a, b) b = tostring(b) .. b b = math.max(1, b) return b end local function g(s) s = s:rep(#s) return s end return {f(1, 2), g('ab')}
+local x = 1 local x = function() return x end local function r(n) return n == 0 or r(n - 1) end return {x(), r(2)}
+local n = #{1, 2, 3, 4} for k, v in next, {5} do n = n + v end for k in next, {6} do n = n + k end return n
+local function two() return 1, 2 end local t = {7, a = two()} return {t, t.a, {two(), b = 1}}
+for _, n in ipairs({49, 50, 51, 100}) do for _, last in ipairs({'unpack({1, 2})', 'a = 1, b = {3}'}) do ARGV[#ARGV + 1] = loadstring('return {' .. ('7, '):rep(n) .. last .. '}')() end end return ARGV
+local t, n = {1, 2, 3, a = 1, b = 2}, 0 for k in pairs(t) do if k == 3 then table.remove(t) end n = n + 1 end return n
+local t, n = {1, 2, [0] = 1, [-1] = 2, [1.5] = 3, [5e9] = 4, a = 1}, 0 for k in pairs(t) do t[k], n = nil, n + 1 end return {n, next(t) == nil}
+return {'010' + 0, 20 - '010', -'010', '010' % 4, math.floor('010'), '1' + setmetatable({}, {__add = function() return 5 end}), (pcall(function() return 'a' + 1 end))}
 return {loadstring('return 1 .. ARGV[2]')(), loadstring('(') == nil}
 math.randomseed(7) return {math.random(100), math.random(5, 500), tostring(math.random())}`
 

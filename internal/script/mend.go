@@ -1,0 +1,120 @@
+package script
+
+import (
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+)
+
+// Each function here turns a form that gopher-lua 1.1.2 compiles wrongly into one that
+// means the same. The differential test has a script for each.
+
+// coerced lets a string be a loop's bound, as in "for i = 1, ARGV[1]".
+func coerced(e ast.Expr) ast.Expr {
+	if e == nil {
+		return nil
+	}
+	return at(e, &ast.ArithmeticOpExpr{Operator: "+", Lhs: e, Rhs: at(e, &ast.NumberExpr{Value: "0"})})
+}
+
+// simultaneous has "a, b = b, a" work out all its values before it assigns any. It
+// also keeps "a = f(a)" from building the call on top of a parameter a.
+func simultaneous(s *ast.AssignStmt) ast.Stmt {
+	if _, isName := s.Lhs[0].(*ast.IdentExpr); len(s.Lhs) == 1 && !isName {
+		return s
+	}
+	places, values := at(s, &ast.LocalAssignStmt{}), at(s, &ast.LocalAssignStmt{Exprs: s.Rhs})
+	declare := func(in *ast.LocalAssignStmt) ast.Expr {
+		name := strings.Repeat("(", 1+len(places.Names)+len(values.Names))
+		in.Names = append(in.Names, name)
+		return at(s, &ast.IdentExpr{Value: name})
+	}
+	var assignments []ast.Stmt
+	for _, target := range s.Lhs {
+		if field, ok := target.(*ast.AttrGetExpr); ok {
+			places.Exprs = append(places.Exprs, field.Object, field.Key)
+			field.Object, field.Key = declare(places), declare(places)
+		}
+		assignments = append(assignments, at(s, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{declare(values)}}))
+	}
+	slices.Reverse(assignments)
+	block := []ast.Stmt{places, values}
+	if len(places.Names) == 0 {
+		block = block[1:]
+	}
+	return at(s, &ast.DoBlockStmt{Stmts: append(block, assignments...)})
+}
+
+// scopeAfterValue keeps "local f = function" from being taken for "local function f",
+// which the parser tells apart only by giving it a last line.
+func scopeAfterValue(s *ast.LocalAssignStmt) {
+	if len(s.Names) != 1 || len(s.Exprs) != 1 || s.LastLine() != 0 {
+		return
+	}
+	if _, ok := s.Exprs[0].(*ast.FunctionExpr); ok {
+		s.Exprs = append(s.Exprs, at(s, &ast.NilExpr{}))
+	}
+}
+
+// withThreeValues keeps "for k, v in next, t" from starting at a stale register.
+func withThreeValues(s *ast.GenericForStmt) ast.Stmt {
+	if len(s.Exprs) == 1 && givesMany(s.Exprs[0]) {
+		return s
+	}
+	values := at(s, &ast.LocalAssignStmt{Names: []string{"(next)", "(state)", "(first)"}, Exprs: s.Exprs})
+	s.Exprs = nil
+	for _, name := range values.Names {
+		s.Exprs = append(s.Exprs, at(s, &ast.IdentExpr{Value: name}))
+	}
+	return at(s, &ast.DoBlockStmt{Stmts: []ast.Stmt{values, s}})
+}
+
+// mendConstructor is for the compiler's batches of list items. It stores a full batch
+// again at each named field that follows, and puts a last call's values on top of it.
+func mendConstructor(t *ast.TableExpr) {
+	const maxBatches = 511
+	var named, listed []*ast.Field
+	for i, field := range t.Fields {
+		if field.Key != nil || i < len(t.Fields)-1 {
+			limitToOneValue(field.Value)
+		}
+		if field.Key != nil {
+			named = append(named, field)
+		} else {
+			listed = append(listed, field)
+		}
+	}
+	n := len(listed)
+	if n < lua.FieldsPerFlush {
+		return
+	}
+	if n > maxBatches*lua.FieldsPerFlush {
+		panic("table constructor is too long")
+	}
+	if last := listed[n-1].Value; n%lua.FieldsPerFlush == 1 && givesMany(last) {
+		both := &ast.FuncCallExpr{Func: at(last, &ast.IdentExpr{Value: valuesName}), Args: []ast.Expr{listed[n-2].Value, last}}
+		listed[n-2].Value, listed = at(last, both), listed[:n-1]
+	}
+	t.Fields = append(named, listed...)
+}
+
+func givesMany(e ast.Expr) bool {
+	switch e := e.(type) {
+	case *ast.FuncCallExpr:
+		return !e.AdjustRet
+	case *ast.Comma3Expr:
+		return !e.AdjustRet
+	}
+	return false
+}
+
+func limitToOneValue(e ast.Expr) {
+	switch e := e.(type) {
+	case *ast.FuncCallExpr:
+		e.AdjustRet = true
+	case *ast.Comma3Expr:
+		e.AdjustRet = true
+	}
+}
