@@ -45,7 +45,8 @@ func randomDelta(random *rand.Rand) (d record.Delta) {
 		return record.Delta{Record: record.Record{Head: record.Head{Stamp: stamp, Deleted: random.IntN(2) == 0}}}
 	}
 	names := []string{"", "a", "b", "c", "d", long, long + "1"}
-	e := record.Element{Type: record.Hash + record.Type(random.IntN(4)), Name: []byte(names[random.IntN(len(names))])}
+	types := []record.Type{record.Hash, record.Set, record.SortedSet, record.List, record.StreamEntry, record.StreamGroup}
+	e := record.Element{Type: types[random.IntN(len(types))], Name: []byte(names[random.IntN(len(names))])}
 	number := []byte(strconv.Itoa(random.IntN(5) - 2))
 	switch random.IntN(4) {
 	case 0:
@@ -105,7 +106,7 @@ func check(t *testing.T, seed uint64, c *Collection) {
 		t.Fatalf("seed %d: summary %+v, want %+v", seed, c.Summary, want)
 	}
 	order := func(a, b Place) int { return cmp.Or(cmp.Compare(a.Score, b.Score), bytes.Compare(a.Name, b.Name)) }
-	for _, typ := range []record.Type{record.SortedSet, record.List} {
+	for _, typ := range []record.Type{record.SortedSet, record.List, record.StreamEntry, record.StreamGroup} {
 		for _, from := range []*Place{nil, {Name: []byte("b")}} {
 			for sign, reverse := range map[int]bool{1: false, -1: true} {
 				want := slices.DeleteFunc(slices.Clone(places[typ]), func(p Place) bool { return from != nil && sign*order(p, *from) < 0 })
@@ -176,6 +177,19 @@ func TestTheLastPopReadsNoMoreThanTheFirst(t *testing.T) {
 		})
 		if c.Merge(record.Head{}, member(record.List, end, "", 2)); reads > 6 || c.Len(record.List) != items-i-1 {
 			t.Fatalf("pop %d read %d rows and left %d", i, reads, c.Len(record.List))
+		}
+	}
+}
+
+func TestHolesHideNoRow(t *testing.T) {
+	for seed := range uint64(30) {
+		random, k := rand.New(rand.NewPCG(seed, 1)), key{elements: new(Collection)}
+		for time := range uint64(200) {
+			name := string(rune('a'+random.IntN(8))) + strings.Repeat("\x00", random.IntN(2))
+			k.merge(record.Delta{Elements: member(record.StreamGroup, name, []string{"", "v"}[random.IntN(2)], 1+time)})
+			if check(t, seed, k.elements); random.IntN(40) == 0 {
+				k.freeze()
+			}
 		}
 	}
 }

@@ -25,7 +25,8 @@ type Layer struct {
 	// Bytes is about the memory that the layer has taken.
 	Bytes int
 
-	rows *btree.BTreeG[change]
+	rows  *btree.BTreeG[change]
+	holes btree.Map[string, string] // from where to where
 }
 
 // change is a row or, with a nil Value, its removal.
@@ -58,6 +59,9 @@ func (l *Layer) put(row Row, fresh bool) {
 		}
 	}
 	l.Bytes += changeOverhead + len(row.Key) + len(row.Value)
+	if row.Value != nil {
+		l.fill(row.Key)
+	}
 }
 
 func (l *Layer) remove(key []byte) {
@@ -122,15 +126,18 @@ func (o overlay) Get(key []byte) []byte {
 
 func noRows() Row { return Row{} }
 
+func (o overlay) fromBelow(key []byte, reverse bool) func() Row {
+	if o.below == nil {
+		return noRows
+	}
+	return o.below.From(key, reverse)
+}
+
 func (o overlay) From(key []byte, reverse bool) func() Row {
-	nextBelow := noRows
-	if o.below != nil {
-		nextBelow = o.below.From(key, reverse)
-	}
 	if o.layer.rows == nil {
-		return nextBelow
+		return o.fromBelow(key, reverse)
 	}
-	nextAbove := o.layer.from(key, reverse)
+	nextAbove, nextBelow := o.layer.from(key, reverse), o.fromBelow(key, reverse)
 	above, below := nextAbove(), nextBelow()
 	return func() (row Row) {
 		for above.Key != nil {
@@ -146,6 +153,10 @@ func (o overlay) From(key []byte, reverse bool) func() Row {
 			}
 			if row, above = above, nextAbove(); row.Value != nil {
 				return row
+			}
+			if edge, ok := o.layer.across(row.Key, reverse); ok {
+				nextAbove, nextBelow = o.layer.from(edge, reverse), o.fromBelow(edge, reverse)
+				above, below = nextAbove(), nextBelow()
 			}
 		}
 		if row = below; row.Key != nil {

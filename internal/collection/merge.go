@@ -81,7 +81,9 @@ func (c *Collection) reorder(old, row Row) {
 		return
 	}
 	if old.Key != nil {
-		c.Top.remove(old.Key)
+		if c.Top.remove(old.Key); record.Type(old.Key[1]).OfStream() {
+			c.Top.dig(old.Key, c.Below)
+		}
 		switch first, last := bytes.Equal(old.Key, c.first), bytes.Equal(old.Key, c.last); {
 		case first && last:
 			c.first, c.last = nil, nil

@@ -82,7 +82,7 @@ type Place struct {
 }
 
 func ordered(t record.Type) bool {
-	return t == record.SortedSet || t == record.List || t >= record.StreamEntry
+	return t == record.SortedSet || t == record.List || t.OfStream()
 }
 
 func orderKey(t record.Type, p Place) []byte {

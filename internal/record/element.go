@@ -41,6 +41,9 @@ func (t Type) String() string {
 	return [Types]string{"none", "string", "hash", "set", "zset", "list", "string", "string", "stream", "stream", "stream"}[t]
 }
 
+// OfStream reports whether t is one of the types of a stream's elements.
+func (t Type) OfStream() bool { return t == StreamEntry || t == Stream || t == StreamGroup }
+
 func readType(r *wire.Reader) Type {
 	t := Type(r.Byte())
 	if t < Hash || t >= Types {
