@@ -54,7 +54,8 @@ func (c *Call) replyTaken(cl claim) {
 }
 
 func (c *Call) claimOptions(cl *claim, rest [][]byte) bool {
-	for ok := true; len(rest) > 0; rest = rest[1:] {
+	for ; len(rest) > 0; rest = rest[1:] {
+		var ok bool
 		switch option, more := rest[0], len(rest) > 1; {
 		case resp.Is(option, "force"):
 			cl.force = true

@@ -7,8 +7,6 @@ const (
 	pendingCountNote = "Counts the pending entries, so its time grows with their number."
 )
 
-var keyAfterSubcommand = KeyRange{2, 2, 1}
-
 var streamCommands = []*Spec{
 	{Name: "xadd", Arity: -5, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: xadd,
 		Syntax: "key [NOMKSTREAM] [" + trimSyntax + "] *|id field value [field value ...]", Summary: "Add an entry to a stream.",
@@ -44,24 +42,24 @@ var streamCommands = []*Spec{
 	{Name: "xautoclaim", Arity: -6, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: xautoClaim,
 		Syntax: "key group consumer min-idle-time start [COUNT count] [JUSTID]", Summary: "Find and claim idle pending entries.", Note: "As XCLAIM."},
 	{Name: "xgroup", Arity: -2, Kind: Connection, Summary: "Manage consumer groups.", Subcommands: []*Spec{
-		{Name: "xgroup|create", Arity: -5, Keys: keyAfterSubcommand, Kind: Update, Flags: Grows, run: xgroupCreate,
+		{Name: "xgroup|create", Arity: -5, Keys: keyOfSubcommand, Kind: Update, Flags: Grows, run: xgroupCreate,
 			Syntax: "key group id|$ [MKSTREAM] [ENTRIESREAD count]", Summary: "Make a group.", Note: "Two of one name that are made apart become one."},
-		{Name: "xgroup|setid", Arity: -5, Keys: keyAfterSubcommand, Kind: Update, run: xgroupSetID,
+		{Name: "xgroup|setid", Arity: -5, Keys: keyOfSubcommand, Kind: Update, run: xgroupSetID,
 			Syntax: "key group id|$ [ENTRIESREAD count]", Summary: "Set the id that a group has read up to."},
-		{Name: "xgroup|destroy", Arity: 4, Keys: keyAfterSubcommand, Kind: Update, run: xgroupDestroy,
+		{Name: "xgroup|destroy", Arity: 4, Keys: keyOfSubcommand, Kind: Update, run: xgroupDestroy,
 			Syntax: "key group", Summary: "Remove a group."},
-		{Name: "xgroup|createconsumer", Arity: 5, Keys: keyAfterSubcommand, Kind: Update, Flags: Grows, run: xgroupCreateConsumer,
+		{Name: "xgroup|createconsumer", Arity: 5, Keys: keyOfSubcommand, Kind: Update, Flags: Grows, run: xgroupCreateConsumer,
 			Syntax: "key group consumer", Summary: "Make a consumer."},
-		{Name: "xgroup|delconsumer", Arity: 5, Keys: keyAfterSubcommand, Kind: Update, run: xgroupDelConsumer,
+		{Name: "xgroup|delconsumer", Arity: 5, Keys: keyOfSubcommand, Kind: Update, run: xgroupDelConsumer,
 			Syntax: "key group consumer", Summary: "Remove a consumer and its pending entries."},
 		{Name: "xgroup|help", Arity: 2, Summary: "List the subcommands."},
 	}},
 	{Name: "xinfo", Arity: -2, Kind: Connection, Summary: "Describe streams.", Subcommands: []*Spec{
-		{Name: "xinfo|stream", Arity: -3, Keys: keyAfterSubcommand, Kind: Read, Flags: Bulky, run: xinfoStream,
+		{Name: "xinfo|stream", Arity: -3, Keys: keyOfSubcommand, Kind: Read, Flags: Bulky, run: xinfoStream,
 			Syntax: "key [FULL [COUNT count]]", Summary: "Describe a stream.", Note: "The sizes of the radix tree read 0."},
-		{Name: "xinfo|groups", Arity: 3, Keys: keyAfterSubcommand, Kind: Read, run: xinfoGroups,
+		{Name: "xinfo|groups", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: xinfoGroups,
 			Syntax: "key", Summary: "Describe a stream's groups.", Note: pendingCountNote},
-		{Name: "xinfo|consumers", Arity: 4, Keys: keyAfterSubcommand, Kind: Read, run: xinfoConsumers,
+		{Name: "xinfo|consumers", Arity: 4, Keys: keyOfSubcommand, Kind: Read, run: xinfoConsumers,
 			Syntax: "key group", Summary: "Describe a group's consumers.", Note: pendingCountNote},
 		{Name: "xinfo|help", Arity: 2, Summary: "List the subcommands."},
 	}},

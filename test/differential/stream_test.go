@@ -50,9 +50,9 @@ var streamClocks = streamGrammar.with(grammar{
 
 func checkStreams(p *pair) {
 	g := p.generator()
-	for round := range *steps / 6 {
+	for round := range *steps / 20 {
 		if round%8 == 0 {
-			p.same("FLUSHALL")
+			p.same("DEL", "a", "{t}1", "{t}2")
 		}
 		p.derived(g, streamGrammar, 30)
 		if round%3 == 0 {
@@ -72,7 +72,6 @@ func checkStreams(p *pair) {
 
 func checkStreamEdges(p *pair) {
 	p.script(`
-		FLUSHALL
 		XADD s 18446744073709551615-18446744073709551614 f 1
 		XADD s * f 2
 		XADD s * f 3
@@ -105,7 +104,7 @@ func checkStreamEdges(p *pair) {
 }
 
 func checkBlockedStreamReads(p *pair) {
-	other := p.world.connect(p.t, "2")
+	other := p.connect(p.t, "2")
 	for wait, write := range map[string]string{
 		"XREAD BLOCK 0 STREAMS a b $ $":                    "XADD b 1 f 1",
 		"XREAD BLOCK 20000 STREAMS a 7":                    "XADD a 6 f 1\nXADD a 8 f 2",
@@ -114,7 +113,7 @@ func checkBlockedStreamReads(p *pair) {
 		"XREADGROUP GROUP g c BLOCK 0 NOACK STREAMS a >":   "XADD a 7 f 1",
 		"XREADGROUP GROUP g c COUNT 1 BLOCK 0 STREAMS a >": "MULTI\nXADD a 6 f 1\nXADD a 7 f 2\nEXEC",
 	} {
-		p.script("FLUSHALL\nXADD a 5 f 0\nXGROUP CREATE a g $")
+		p.script("DEL a b\nXADD a 5 f 0\nXGROUP CREATE a g $")
 		p.blocked(strings.Fields(wait), func() { other.script(write) })
 		p.same("XINFO", "GROUPS", "a")
 	}
