@@ -25,6 +25,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	root.AddCommand(devCommand(), serveCommand(), readyCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), importCommand(), compactCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "dynonode:", err)
 		os.Exit(1)

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"dynonode/internal/node"
+	"dynonode/internal/progress"
+	"dynonode/storage"
+)
+
+func compactCommand() *cobra.Command {
+	dataDir := cmp.Or(os.Getenv("DYNONODE_DATA_DIR"), node.DefaultConfig().DataDir)
+	cmd := &cobra.Command{
+		Use:   "compact",
+		Short: "Give a stopped node's free pages back to the file system",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			display := progress.New(cmd.ErrOrStderr())
+			before, after, err := storage.Compact(cmd.Context(), filepath.Join(dataDir, "data.db"), func(done, total int64) {
+				display.Update(progress.State{Stage: "compacting", Unit: progress.Bytes, Done: done, Total: total})
+			})
+			if display.Clear(); err != nil {
+				return err
+			}
+			size := func(n int64) string { return humanize.IBytes(uint64(n)) }
+			fmt.Fprintf(cmd.OutOrStdout(), "gave back %s: the data file had %s, and has %s\n", size(before-after), size(before), size(after))
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&dataDir, "data-dir", dataDir, "the node's data `directory`")
+	return cmd
+}

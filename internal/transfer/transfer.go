@@ -1,0 +1,92 @@
+// Package transfer copies keys by their logical contents. It is the one mechanism
+// behind three commands:
+//
+//	import    server → reader → writer → server
+//	backup    server → reader → file
+//	restore            file   → writer → server
+//
+// What flows is pieces, each a bounded part of one key, so memory does not grow with
+// a collection. The pieces of a key are adjacent. A first piece replaces the key,
+// so either side may begin a key again, and a whole transfer may be run again.
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"dynonode/internal/progress"
+)
+
+// Monitor is the operator's view of a transfer.
+type Monitor interface {
+	Update(progress.State)
+	Note(text string)
+}
+
+// Report is the outcome of a transfer that has reached its end.
+type Report struct {
+	// Keys were copied, and Expired were left out because their time had passed.
+	Keys, Expired int64
+	// Problems counts what was not copied faithfully. Each has had a Note.
+	Problems int64
+}
+
+// sink is where pieces go.
+type sink interface {
+	// put may keep the piece. It returns errAgain to have the key from its first piece.
+	put(piece) error
+	// problem records something that was not copied faithfully.
+	problem(text string) error
+}
+
+var errAgain = errors.New("a write may or may not have taken effect")
+
+// maxRestarts bounds how often a sink can ask for one key again.
+const maxRestarts = 8
+
+func aboutKey(db int, key []byte, cause error) string {
+	return fmt.Sprintf("database %d, key %.200q: %v", db, key, cause)
+}
+
+// Import copies every key of one server to another.
+func Import(ctx context.Context, from, to Endpoint, monitor Monitor) (Report, error) {
+	source, err := from.connect(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	defer source.close()
+	w, err := newWriter(ctx, to, monitor)
+	if err != nil {
+		return Report{}, err
+	}
+	defer w.close()
+	if err := checkDistinct(source, w.conn); err != nil {
+		return Report{}, err
+	}
+	if err := readAll(source, w, monitor); err != nil {
+		return Report{}, err
+	}
+	return w.finish()
+}
+
+// checkDistinct finds two addresses of one store. Copying would then delete each large
+// key while it is being read.
+func checkDistinct(source, target *conn) error {
+	probe := fmt.Append(nil, "dynonode:import:", time.Now().UnixNano())
+	if _, err := target.ask(newCommand("SET", probe, "", "EX", "60")); err != nil {
+		return err
+	}
+	found, lookErr := source.ask(newCommand("TYPE", probe))
+	if _, err := target.ask(newCommand("DEL", probe)); err != nil {
+		return err
+	}
+	switch {
+	case refused(lookErr, "NOPERM", "MOVED"): // a limited user, or a shard: not a dynonode
+		return nil
+	case lookErr == nil && string(found[0].text) != "none":
+		return errors.New("--from and --to lead to the same data")
+	}
+	return lookErr
+}

@@ -1,0 +1,229 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// batchKeys bounds the whole keys that share a round trip, as pieceBytes does their weight.
+const batchKeys = 500
+
+// writer is the sink that replays pieces into a server.
+type writer struct {
+	ctx     context.Context
+	to      Endpoint
+	conn    *conn // nil while the connection is lost
+	now     func() int64
+	monitor Monitor
+	report  Report
+
+	// batch has whole keys of one database, which weigh bytes.
+	batch []piece
+	bytes int
+	// skipping is set while the rest of a key is not wanted.
+	skipping bool
+	// partial is set while the server has a part of a key.
+	partial bool
+}
+
+func newWriter(ctx context.Context, to Endpoint, monitor Monitor) (_ *writer, err error) {
+	w := &writer{ctx: ctx, to: to, monitor: monitor}
+	if w.conn, err = to.connect(ctx); err != nil {
+		return nil, err
+	}
+	if w.now, err = w.conn.clock(); err != nil {
+		w.close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *writer) close() {
+	if w.conn != nil {
+		w.conn.close()
+		w.conn = nil
+	}
+}
+
+func (w *writer) finish() (Report, error) {
+	err := w.flush()
+	return w.report, err
+}
+
+func (w *writer) problem(text string) error {
+	w.report.Problems++
+	w.monitor.Note(text)
+	return nil
+}
+
+func (w *writer) put(p piece) error {
+	if p.first {
+		w.skipping = p.expireAt != 0 && p.expireAt <= w.now()
+	}
+	if w.skipping && p.first {
+		w.report.Expired++
+	}
+	switch {
+	case w.skipping && p.first && (w.partial || !p.last):
+		// An earlier try may have left a part of the key, which has no expiry yet.
+		p = piece{db: p.db, key: p.key, first: true, last: true}
+	case w.skipping:
+		return nil
+	}
+	w.partial = !p.whole()
+	if len(w.batch) > 0 && (!p.whole() || p.db != w.batch[0].db || len(w.batch) >= batchKeys || w.bytes >= pieceBytes) {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	if !p.whole() {
+		return w.putPart(p)
+	}
+	w.batch, w.bytes = append(w.batch, p), w.bytes+len(p.key)
+	for _, s := range p.steps {
+		w.bytes += weigh(s.args)
+	}
+	return nil
+}
+
+// commands returns what stores the piece.
+func (p piece) commands() (commands []command) {
+	for _, s := range p.steps {
+		commands = append(commands, append(newCommand(s.verb, p.key), s.args...))
+	}
+	expires, at := p.last && p.expireAt != 0, strconv.FormatInt(p.expireAt, 10)
+	if len(p.steps) == 1 && p.steps[0].verb == "SET" { // it replaces the key by itself
+		if expires {
+			commands[0] = append(commands[0], words("PXAT", at)...)
+		}
+		return commands
+	}
+	if p.first {
+		commands = slices.Insert(commands, 0, newCommand("DEL", p.key))
+	}
+	if expires {
+		commands = append(commands, newCommand("PEXPIREAT", p.key, at))
+	}
+	return commands
+}
+
+// flush stores the batch. A key with any passing failure is stored again from its start.
+func (w *writer) flush() error {
+	for wait := new(backoff); len(w.batch) > 0; {
+		var commands []command
+		ends := make([]int, len(w.batch))
+		for i, p := range w.batch {
+			commands = append(commands, p.commands()...)
+			ends[i] = len(commands)
+		}
+		outcomes, err := w.run(w.batch[0].db, commands)
+		if err != nil {
+			return err
+		}
+		var again []piece
+		var cause error
+		start := 0
+		for i, p := range w.batch {
+			// What follows a failure may fail for its sake, so the first one tells.
+			switch failure := cmp.Or(outcomes[start:ends[i]]...); {
+			case notRun(failure) || inDoubt(failure):
+				again, cause = append(again, p), failure
+			case failure != nil:
+				w.reject(p, failure, outcomes[start] == nil)
+			case !p.deletes():
+				w.report.Keys++
+			}
+			start = ends[i]
+		}
+		if len(again) < len(w.batch) {
+			*wait = backoff{}
+		}
+		if w.batch = again; cause != nil {
+			if err := wait.after(w.ctx, cause); err != nil {
+				return err
+			}
+		}
+	}
+	w.bytes = 0
+	return nil
+}
+
+// putPart stores a piece of a large key. It can go on after commands that were not run,
+// if no later one was. In any other doubt an item could be doubled or out of its order.
+func (w *writer) putPart(p piece) error {
+	for commands, wait := p.commands(), new(backoff); ; {
+		outcomes, err := w.run(p.db, commands)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(outcomes, func(err error) bool { return err != nil })
+		switch {
+		case i < 0:
+			if p.last {
+				w.partial = false
+				w.report.Keys++
+			}
+			return nil
+		case !notRun(outcomes[i]) && !inDoubt(outcomes[i]):
+			w.skipping, w.partial = true, false
+			w.reject(p, outcomes[i], !p.first || i > 0)
+			return nil
+		}
+		if err := wait.after(w.ctx, outcomes[i]); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(outcomes[i:], func(err error) bool { return !notRun(err) }) {
+			return fmt.Errorf("%w: %s", errAgain, outcomes[i].Error())
+		}
+		commands = commands[i:]
+	}
+}
+
+// reject reports a key that the server will not take, and removes the part that it has.
+func (w *writer) reject(p piece, cause error, begun bool) {
+	outcome := "not copied"
+	if begun {
+		if removal, err := w.run(p.db, []command{newCommand("DEL", p.key)}); err != nil || removal[0] != nil {
+			outcome = "copied only in part"
+		}
+	}
+	_ = w.problem(aboutKey(p.db, p.key, fmt.Errorf("%s: %w", outcome, cause))) // it never fails
+}
+
+// run returns the outcome of each command. It fails only if the transfer cannot go on.
+func (w *writer) run(db int, commands []command) (outcomes []error, _ error) {
+	var replies []reply
+	err := w.prepare(db)
+	if err == nil {
+		replies, err = w.conn.do(commands)
+	}
+	if errors.As(err, new(lostError)) {
+		w.close()
+	} else if err != nil && !refused(err) {
+		return nil, err
+	}
+	outcomes = slices.Repeat([]error{err}, len(commands))
+	for i, r := range replies {
+		if outcomes[i] = nil; r.failed {
+			outcomes[i] = fmt.Errorf("%s answers %w", w.to.Addr, r.err())
+		}
+	}
+	return outcomes, context.Cause(w.ctx)
+}
+
+// prepare connects again if it must, for as long as a node may take to restart.
+func (w *writer) prepare(db int) (err error) {
+	for wait := new(backoff); w.conn == nil; {
+		if w.conn, err = w.to.connect(w.ctx); errors.As(err, new(lostError)) {
+			err = wait.after(w.ctx, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.conn.use(db)
+}
