@@ -8,7 +8,7 @@ const (
 var clusterCommands = []*Spec{
 	{Name: "cluster", Arity: -2, Kind: Connection, Summary: "Describe the ring to a cluster-aware client.", Subcommands: []*Spec{
 		{Name: "cluster|slots", Arity: 2, Summary: "List the ranges of slots, each with its node.", Note: topologyNote},
-		{Name: "cluster|shards", Arity: 2, Summary: "List the nodes, each with its slots.", Note: "As CLUSTER SLOTS."},
+		{Name: "cluster|shards", Arity: 2, Summary: "List the nodes, each with its slots.", Note: "As CLUSTER SLOTS. A node that is out of reach is left out."},
 		{Name: "cluster|nodes", Arity: 2, Summary: "List the nodes and their slots as text.", Note: "As CLUSTER SLOTS. The bus port reads 0."},
 		{Name: "cluster|info", Arity: 2, Summary: "Sum up the cluster's state.",
 			Note: "`fail` means that some slot has no replica in reach. The others are still served."},

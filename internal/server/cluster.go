@@ -59,9 +59,12 @@ func (c *conn) clusterSlots(t coordinator.Topology) {
 	}
 }
 
+// clusterShards leaves out a node with no slots: a client that visits every master
+// would go on failing at a dead one, whatever its health says.
 func (c *conn) clusterShards(t coordinator.Topology) {
-	c.replyArray(len(t.Shards))
-	for _, shard := range t.Shards {
+	shards := slices.DeleteFunc(t.Shards, func(s coordinator.Shard) bool { return len(s.Ranges) == 0 })
+	c.replyArray(len(shards))
+	for _, shard := range shards {
 		c.replyMap(2)
 		c.replyString("slots")
 		c.replyArray(2 * len(shard.Ranges))
@@ -70,10 +73,6 @@ func (c *conn) clusterShards(t coordinator.Topology) {
 			c.replyInt(int64(r.Last))
 		}
 		host, port := endpoint(shard)
-		health := "online"
-		if !shard.Up {
-			health = "fail"
-		}
 		c.replyString("nodes")
 		c.replyArray(1)
 		c.replyMap(7)
@@ -83,7 +82,7 @@ func (c *conn) clusterShards(t coordinator.Topology) {
 		c.replyField("endpoint", host)
 		c.replyField("role", "master")
 		c.replyIntField("replication-offset", 0)
-		c.replyField("health", health)
+		c.replyField("health", "online")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"dynonode/coordinator"
+	"dynonode/internal/command"
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 	"dynonode/internal/server/servertest"
@@ -24,6 +25,8 @@ import (
 type cluster struct {
 	*servertest.Cluster
 	delay time.Duration
+	// published is left in every request, as a script might.
+	published []command.Message
 
 	mu      sync.Mutex
 	batches []int
@@ -45,6 +48,7 @@ func (c *cluster) Do(reqs []*coordinator.Request) {
 		default:
 			c.Local(req)
 		}
+		req.Published = c.published
 	}
 }
 
