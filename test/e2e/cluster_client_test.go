@@ -59,11 +59,15 @@ func TestClusterAwareClients(t *testing.T) {
 	eventually(t, func() error {
 		var seen sync.Map
 		err := aware.ForEachMaster(ctx, func(ctx context.Context, master *redis.Client) error {
-			found := master.Scan(ctx, 0, "k[0-9]*", 1000).Iterator()
-			for found.Next(ctx) {
-				seen.Store(found.Val(), true)
+			for cursor := uint64(0); ; {
+				page, next, err := master.Scan(ctx, cursor, "k[0-9]*", 1000).Result()
+				for _, key := range page {
+					seen.Store(key, true)
+				}
+				if cursor = next; cursor == 0 || err != nil {
+					return err
+				}
 			}
-			return found.Err()
 		})
 		for i := 0; i < keys && err == nil; i++ {
 			if _, ok := seen.Load(fmt.Sprint("k", i)); !ok {
