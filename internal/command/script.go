@@ -44,7 +44,7 @@ func (c *Call) runScript(s *script.Script, keys, args [][]byte, readOnly bool) {
 		c.fail("ERR Can not execute a script with write flag using *_ro command.")
 		return
 	}
-	h := &scriptHost{call: c, db: c.DB, readOnly: readOnly || s.NoWrites, slots: map[ring.Slot]bool{}}
+	h := &scriptHost{call: c, db: c.DB, readOnly: readOnly || s.NoWrites, slots: map[ring.Slot]bool{}, weighed: map[*Entry]weight{}}
 	for _, key := range keys {
 		h.slots[record.NewKey(c.DB, key).Slot()] = true
 	}

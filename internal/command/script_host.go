@@ -9,8 +9,8 @@ import (
 	"dynonode/ring"
 )
 
-// keptPerWord is about what a written word costs beside its bytes, until it is stored.
-const keptPerWord = 128
+// keptOverhead is about what an element or a message costs beside its bytes.
+const keptOverhead = 256
 
 // scriptHost runs the commands of one script inside its Call.
 type scriptHost struct {
@@ -20,7 +20,11 @@ type scriptHost struct {
 	slots    map[ring.Slot]bool // of the declared keys
 	keys     []record.Key       // of the command that was last admitted
 	reply    []byte
+	weighed  map[*Entry]weight
 }
+
+// weight is how much of an entry's changes the script has been charged for.
+type weight struct{ deltaBytes, elements int }
 
 // keyless has the commands without keys that a script can call.
 var keyless = map[string]func(h *scriptHost, c *Call){
@@ -76,21 +80,32 @@ func (h *scriptHost) Call(args [][]byte, resp3 bool) (reply []byte, kept int) {
 	if problem := h.admit(spec, args); problem != "" {
 		return resp.AppendError(inner.Reply, problem), 0
 	}
-	if spec.Kind == Broadcast || spec.HasKeys() && spec.KindOf(args) != Read {
-		for _, arg := range args {
-			kept += len(arg) + keptPerWord
-		}
-	}
 	if run := keyless[spec.Name]; run != nil {
 		run(h, &inner)
-		h.reply = inner.Reply
+		if h.reply = inner.Reply; spec.Kind == Broadcast {
+			kept = len(args[1]) + len(args[2]) + keptOverhead
+		}
 		return h.reply, kept
 	}
 	for _, key := range h.keys {
 		inner.Entries = append(inner.Entries, h.call.Other(key))
 	}
 	h.reply = h.call.nest(spec, inner)
+	for _, e := range inner.Entries {
+		kept += h.growth(e)
+	}
 	return h.reply, kept
+}
+
+// growth returns how many more bytes an entry's changes take than when last asked.
+func (h *scriptHost) growth(e *Entry) int {
+	before, now := h.weighed[e], weight{e.Delta.Size(), len(e.Changed)}
+	h.weighed[e] = now
+	grown := now.deltaBytes - before.deltaBytes
+	for _, element := range e.Changed[min(before.elements, now.elements):] {
+		grown += element.Size() + keptOverhead
+	}
+	return grown
 }
 
 func pingInScript(c *Call) {

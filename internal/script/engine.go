@@ -44,7 +44,7 @@ func New(cfg Config) *Engine { return &Engine{cfg: cfg} }
 // Host runs a script's commands.
 type Host interface {
 	// Call returns the reply to a command, which is valid until the next Call. It may
-	// keep args. kept is about how many bytes the command holds until the script ends.
+	// keep args. kept is about how much the script's pending writes have grown, in bytes.
 	Call(args [][]byte, resp3 bool) (reply []byte, kept int)
 	// Permits reports whether a command exists, and whether the client may run it.
 	Permits(args [][]byte) (known, permitted bool)

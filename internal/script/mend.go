@@ -71,6 +71,15 @@ func withThreeValues(s *ast.GenericForStmt) ast.Stmt {
 	return at(s, &ast.DoBlockStmt{Stmts: []ast.Stmt{values, s}})
 }
 
+// closingOnBreak has a closure share a local of the loop's own block. Only then does a
+// break close the locals that closures share in the blocks inside it.
+func closingOnBreak(body []ast.Stmt) []ast.Stmt {
+	const name = "(shared)"
+	use := &ast.ReturnStmt{Exprs: []ast.Expr{&ast.IdentExpr{Value: name}}}
+	closure := &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}}
+	return slices.Insert(body, 0, ast.Stmt(&ast.LocalAssignStmt{Names: []string{name}, Exprs: []ast.Expr{closure}}))
+}
+
 // mendConstructor is for the compiler's batches of list items. It stores a full batch
 // again at each named field that follows, and puts a last call's values on top of it.
 func mendConstructor(t *ast.TableExpr) {

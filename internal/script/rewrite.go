@@ -20,6 +20,8 @@ type rewriter struct {
 	depth     int
 	constants map[string]bool
 	concats   bool
+	// breaks and closures count what has been passed.
+	breaks, closures int
 }
 
 func rewrite(chunk []ast.Stmt) []ast.Stmt {
@@ -58,12 +60,14 @@ func (r *rewriter) block(statements []ast.Stmt) {
 			r.visit(&s.Expr)
 		case *ast.DoBlockStmt:
 			r.block(s.Stmts)
+		case *ast.BreakStmt:
+			r.breaks++
 		case *ast.WhileStmt:
 			r.visit(&s.Condition)
-			r.block(s.Stmts)
+			r.loop(&s.Stmts)
 		case *ast.RepeatStmt:
 			r.visit(&s.Condition)
-			r.block(s.Stmts)
+			r.loop(&s.Stmts)
 		case *ast.IfStmt:
 			r.visit(&s.Condition)
 			r.block(s.Then)
@@ -71,19 +75,27 @@ func (r *rewriter) block(statements []ast.Stmt) {
 		case *ast.NumberForStmt:
 			r.visit(&s.Init, &s.Limit, &s.Step)
 			s.Init, s.Limit, s.Step = coerced(s.Init), coerced(s.Limit), coerced(s.Step)
-			r.block(s.Stmts)
+			r.loop(&s.Stmts)
 		case *ast.GenericForStmt:
 			r.list(s.Exprs)
-			r.block(s.Stmts)
+			r.loop(&s.Stmts)
 			statements[i] = withThreeValues(s)
 		case *ast.FuncDefStmt:
 			r.visit(&s.Name.Func, &s.Name.Receiver)
+			r.closures++
 			r.block(s.Func.Stmts)
 		case *ast.ReturnStmt:
 			r.list(s.Exprs)
 		}
 	}
 	r.depth--
+}
+
+func (r *rewriter) loop(body *[]ast.Stmt) {
+	breaks, closures := r.breaks, r.closures
+	if r.block(*body); r.breaks > breaks && r.closures > closures {
+		*body = closingOnBreak(*body)
+	}
 }
 
 func (r *rewriter) list(exprs []ast.Expr) {
@@ -128,6 +140,7 @@ func (r *rewriter) visit(places ...*ast.Expr) {
 		case *ast.UnaryLenOpExpr:
 			r.visit(&e.Expr)
 		case *ast.FunctionExpr:
+			r.closures++
 			r.block(e.Stmts)
 		case *ast.StringConcatOpExpr:
 			call := concatCall(e)

@@ -95,6 +95,10 @@ for _, n in ipairs({49, 50, 51, 100}) do for _, last in ipairs({'unpack({1, 2})'
 local t, n = {1, 2, 3, a = 1, b = 2}, 0 for k in pairs(t) do if k == 3 then table.remove(t) end n = n + 1 end return n
 local t, n = {1, 2, [0] = 1, [-1] = 2, [1.5] = 3, [5e9] = 4, a = 1}, 0 for k in pairs(t) do t[k], n = nil, n + 1 end return {n, next(t) == nil}
 return {'010' + 0, 20 - '010', -'010', '010' % 4, math.floor('010'), '1' + setmetatable({}, {__add = function() return 5 end}), (pcall(function() return 'a' + 1 end))}
+local f for i = 1, 3 do if i == 2 then local j = i f = function() return j end break end end local a, b, c, d, e, g = 9, 9, 9, 9, 9, 9 return f()
+local f while true do do local j = 2 f = function() return j end if j then break end end end local a, b, c, d = 9, 9, 9, 9 return f()
+local fs, i = {}, 0 repeat local j = i i = i + 1 fs[i] = function() return j end if j == 2 then break end until j == 5 local a, b = 9, 9 return {fs[1](), fs[2](), fs[3]()}
+local fs = {} for _, v in ipairs({1, 2, 3}) do if v == 3 then break end fs[v] = function() return v end end local a, b, c, d, e = 9, 9, 9, 9, 9 return {fs[1](), fs[2]()}
 return {loadstring('return 1 .. ARGV[2]')(), loadstring('(') == nil}
 math.randomseed(7) return {math.random(100), math.random(5, 500), tostring(math.random())}`
 

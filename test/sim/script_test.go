@@ -63,6 +63,8 @@ func TestWhatAFailedScriptLeaves(t *testing.T) {
 		n.expectWords(t, "-ERR Script attempted to access key 'b'", "EVAL", write+"redis.call('set', 'b', 1)", "1", "a")
 		n.expectWords(t, "-ERR Script attempted to access key 'a'", "EVAL", "redis.call('get', 'a')", "0")
 		n.expectWords(t, "-ERR Script stopped at the memory limit", "EVAL", write+tooLarge, "1", "a")
+		n.expectWords(t, "-ERR Script stopped at the memory limit", "EVAL",
+			"redis.call('setrange', KEYS[1], 2^23, 'x') for i = 1, 1000 do redis.call('copy', KEYS[1], '{a}' .. i) end", "1", "a")
 		n.expectWords(t, "-ERR", "DYNO.LOCAL", "EVAL_RO", "return redis.call('get', KEYS[1])", "1", "a")
 
 		client := n.Dial("")
@@ -72,6 +74,20 @@ func TestWhatAFailedScriptLeaves(t *testing.T) {
 			t.Fatalf("EXEC: %s", replies[3])
 		}
 		n.Expect("1", "GET a")
-		n.Expect("0", "EXISTS b")
+		n.Expect("0", "EXISTS b {a}1")
+	})
+}
+
+func TestOnlyAScriptThatEndsPublishes(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		subscriber := c.Nodes[1].Dial("")
+		defer subscriber.Close()
+		subscriber.Do("SUBSCRIBE", "news")
+		c.Nodes[0].expectWords(t, "-ERR Script stopped", "EVAL", "redis.call('publish', 'news', 'lost') string.rep('x', 1e12)", "0")
+		c.Nodes[0].expectWords(t, "0", "EVAL", "return redis.call('publish', 'news', 'sent')", "0")
+		c.AwaitQuiet()
+		if first := subscriber.Do("PING"); first != "message news sent" {
+			t.Fatalf("the subscriber got %q", first)
+		}
 	})
 }
