@@ -40,6 +40,11 @@ var verbs = []string{
 func (p piece) whole() bool   { return p.first && p.last }
 func (p piece) deletes() bool { return p.whole() && len(p.steps) == 0 }
 
+// ordered reports whether the steps must run in order, and once each.
+func (p piece) ordered() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return s.verb != "HSET" && s.verb != "SADD" && s.verb != "ZADD" })
+}
+
 func weigh(words [][]byte) (bytes int) {
 	for _, word := range words {
 		bytes += len(word) + wordOverhead

@@ -170,6 +170,23 @@ func TestWritesThatFailForNow(t *testing.T) {
 	}
 }
 
+func TestABusyServerDoesNotRestartALargeSet(t *testing.T) {
+	from, to := pair(t)
+	from.repeat(40000, "'SADD', 'k', i")
+	var adds, deletes atomic.Int32
+	mustImport(t, from.Endpoint, to.through(func(line string, forward func() []byte) []byte {
+		if line == "[DEL k]" {
+			deletes.Add(1)
+		} else if strings.HasPrefix(line, "[SADD") && adds.Add(1)%20 == 5 {
+			return resp.AppendError(nil, "TRYAGAIN busy")
+		}
+		return forward()
+	}))
+	if from.wantSame(to); deletes.Load() != 1 {
+		t.Errorf("the key was begun %d times", deletes.Load())
+	}
+}
+
 func TestWhatCannotBeCopiedIsReported(t *testing.T) {
 	from, to := pair(t, "--databases", "20")
 	from.run("SET module x", "SET fine x", "SELECT 19", "SET far x", "SELECT 0")

@@ -152,8 +152,8 @@ func (w *writer) flush() error {
 	return nil
 }
 
-// putPart stores a piece of a large key. It can go on after commands that were not run,
-// if no later one was. In any other doubt an item could be doubled or out of its order.
+// putPart stores a piece of a large key. It can go on from a command that was not run,
+// unless a later one has put items out of their order. After a doubt the key begins again.
 func (w *writer) putPart(p piece) error {
 	for commands, wait := p.commands(), new(backoff); ; {
 		outcomes, err := w.run(p.db, commands)
@@ -176,7 +176,7 @@ func (w *writer) putPart(p piece) error {
 		if err := wait.after(w.ctx, outcomes[i]); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(outcomes[i:], func(err error) bool { return !notRun(err) }) {
+		if slices.ContainsFunc(outcomes[i:], func(err error) bool { return !notRun(err) && (err != nil || p.ordered()) }) {
 			return fmt.Errorf("%w: %s", errAgain, outcomes[i].Error())
 		}
 		commands = commands[i:]
