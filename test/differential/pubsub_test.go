@@ -73,6 +73,8 @@ func checkPubSub(p *pair) {
 			PUBSUB SHARDCHANNELS n?ws
 			PUBSUB nonsense`)
 	}
+	const announce = "redis.call('set', KEYS[1], 1) redis.call('publish', 'news', ARGV[1])"
+	p.pipeline([]string{"EVAL", announce, "1", "k", "alone"}, []string{"MULTI"}, []string{"EVAL", announce, "1", "k", "queued"}, []string{"EXEC"})
 	p.same("PUBLISH", "news", "")
 	p.same("PUBLISH", "n\r\n\x00", strings.Repeat("\r\n", 200<<10))
 	all := p.node().do("PUBSUB", "CHANNELS")
