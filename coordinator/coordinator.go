@@ -93,6 +93,7 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 	server.Handle(peer.OpWake, c.waiters.handleWake)
 	server.HandleSlow(peer.OpYield, c.handleYield)
 	server.HandleSlow(peer.OpLease, c.handleLease)
+	server.HandleSlow(peer.OpHints, c.handleHints)
 	server.HandleSlow(peer.OpList, c.handleList)
 	return c
 }
@@ -113,6 +114,11 @@ func (c *Coordinator) Close() {
 	c.lanes.close()
 	c.leases.close()
 	c.tasks.Wait()
+}
+
+// Writers returns the ids under which this node may still add to counter totals.
+func (c *Coordinator) Writers() []uint64 {
+	return []uint64{c.alone.writer.Load(), c.local.writer.Load(), c.global.writer.Load()}
 }
 
 // view returns the view to serve under, or why the node does not serve.

@@ -87,7 +87,9 @@ func (r *round) forward(key laneKey, requests []*Request, parts []part) {
 	m.Patience = time.Time{} // the next replica can take over as soon as this one stalls
 	targets := []*gossip.Node{key.target}
 	if key.path == pathRead {
-		targets = append(targets, without(without(r.candidates(), key.target), r.view.Self)...)
+		targets = append(targets, slices.DeleteFunc(r.candidates(), func(node *gossip.Node) bool {
+			return node == key.target || node == r.view.Self || node.Lifecycle == gossip.Streaming
+		})...)
 	}
 	r.quorum = quorum{sets: []ring.Set{{Nodes: r.group.Nodes}}, any: true}
 	answered := r.poll(targets, func(node *gossip.Node, done peer.Answer) { node.Peer.Send(m, done) },

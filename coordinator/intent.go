@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	"slices"
+
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
@@ -26,6 +28,10 @@ func (t *term) recoverIntents() error {
 			return in.Err()
 		}
 	}
+	for i := range t.recovered {
+		t.recovered[i] = t.view.Purge.Recent(t.recovered[i])
+	}
+	t.recovered = slices.DeleteFunc(t.recovered, func(d record.Delta) bool { return d.Record.IsZero() })
 	for _, d := range t.recovered {
 		if it := t.batch.find(d.Key); it != nil {
 			it.Record, it.foreign = record.Merge(it.Record, d.Record), append(it.foreign, d.Elements...)

@@ -108,8 +108,8 @@ func readConfirmAnswer(r *wire.Reader, q confirmQuestion) confirmAnswer {
 	}
 }
 
-// fence is the ballots that a write was made under. It leads the deltas of a
-// store request, whose answer is the bids that have been outbid.
+// fence is the ballots that a write was made under. A store request has the epoch of its
+// issue, this, and the deltas. Its answer is the bids that have been outbid.
 type fence struct {
 	scope storage.Scope
 	bids  []storage.Bid

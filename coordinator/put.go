@@ -53,7 +53,7 @@ func (r *round) overwrite(q stampsQuestion, build func(record.Stamp, []uint64) [
 	if !ok {
 		return r.noQuorum()
 	}
-	w := &write{deltas: build(r.c.cfg.Clock.Next(), highest)}
+	w := &write{deltas: build(r.nextStamp(), highest), issued: r.view.Epoch}
 	if len(w.deltas) == 0 {
 		return nil
 	}

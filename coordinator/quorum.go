@@ -9,7 +9,7 @@ import (
 // quorum is the answers that a level needs from a group of replicas.
 type quorum struct {
 	sets []ring.Set
-	// any makes one answer from any set enough. Otherwise each set needs a majority.
+	// any makes one answer from each set enough. Otherwise each needs a majority.
 	any bool
 }
 
@@ -32,38 +32,24 @@ func (q quorum) has(node ring.NodeID) bool {
 	return slices.ContainsFunc(q.sets, func(set ring.Set) bool { return slices.Contains(set.Nodes, node) })
 }
 
-func hasMajority(set ring.Set, nodes []ring.NodeID) bool {
+func (q quorum) metIn(set ring.Set, nodes []ring.NodeID) bool {
 	count := 0
 	for _, node := range set.Nodes {
 		if slices.Contains(nodes, node) {
 			count++
 		}
 	}
-	return count > len(set.Nodes)/2
+	return count > len(set.Nodes)/2 || q.any && count > 0
 }
 
 // metBy reports whether the answers of nodes are enough.
 func (q quorum) metBy(nodes []ring.NodeID) bool {
-	if q.any {
-		return slices.ContainsFunc(nodes, q.has)
-	}
-	for _, set := range q.sets {
-		if !hasMajority(set, nodes) {
-			return false
-		}
-	}
-	return len(q.sets) > 0
+	return len(q.sets) > 0 && !slices.ContainsFunc(q.sets, func(set ring.Set) bool { return !q.metIn(set, nodes) })
 }
 
 // wants reports whether node's answer would bring those of nodes nearer to enough.
 func (q quorum) wants(node ring.NodeID, nodes []ring.NodeID) bool {
-	if slices.Contains(nodes, node) {
-		return false
-	}
-	if q.any {
-		return q.has(node) && !q.metBy(nodes)
-	}
-	return slices.ContainsFunc(q.sets, func(set ring.Set) bool {
-		return slices.Contains(set.Nodes, node) && !hasMajority(set, nodes)
+	return !slices.Contains(nodes, node) && slices.ContainsFunc(q.sets, func(set ring.Set) bool {
+		return slices.Contains(set.Nodes, node) && !q.metIn(set, nodes)
 	})
 }

@@ -29,7 +29,7 @@ func TestQuorumsMatchTheLevelsSpeltOut(t *testing.T) {
 		}
 		local := has[1]+has[2]+has[3] >= 2 && has[2]+has[3]+has[4] >= 2
 		for level, want := range map[Level]bool{
-			One: has[1]+has[2]+has[3]+has[4] > 0, Quorum: local, SafeQuorum: local,
+			One: has[1]+has[2]+has[3] > 0 && has[2]+has[3]+has[4] > 0, Quorum: local, SafeQuorum: local,
 			EachSafeQuorum: local && has[5]+has[6]+has[7] == 3,
 		} {
 			q := newQuorum(moving, "west", level)

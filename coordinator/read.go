@@ -27,7 +27,7 @@ func (r *round) read(requests []*Request) {
 	r.c.answer(b)
 	if repairs := b.repairs(); len(repairs) > 0 {
 		r.c.metrics.readRepairs.Add(float64(len(repairs)))
-		if !r.store(&write{deltas: repairs, repair: true}) {
+		if !r.store(&write{deltas: repairs, issued: r.view.Epoch, repair: true}) {
 			failAll(requests, r.noQuorum())
 		}
 	}

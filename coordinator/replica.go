@@ -47,7 +47,7 @@ func (p replica) conclude(epoch uint32, payload []byte, seq storage.Seq, err err
 	switch {
 	case err != nil:
 		answer(nil, err)
-	case epoch < p.members.View().Epoch:
+	case epoch < p.members.View().Placed:
 		answer(nil, peer.ErrStale)
 	default:
 		p.store.WhenDurable(seq, func(err error) { answer(payload, err) })
@@ -125,11 +125,11 @@ func grant(r *storage.Reader, q confirmQuestion) (a confirmAnswer, err error) {
 // merge looks at the ballots after it has merged. A claim reads after it has
 // raised them. So a new steward sees every write that counts for the old one.
 func (p replica) merge(in *wire.Reader, deadline time.Time) (payload []byte, seq storage.Seq, err error) {
-	f := readFence(in)
+	issued, f := in.Uvarint(), readFence(in)
 	if err := in.Err(); err != nil {
 		return nil, 0, err
 	}
-	if seq, err = p.store.Merge(in.Rest(), deadline); err != nil {
+	if seq, err = p.store.Merge(in.Rest(), uint32(issued), deadline); err != nil {
 		return nil, 0, err
 	}
 	var outbid []storage.Bid

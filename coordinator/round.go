@@ -9,6 +9,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
 	"dynonode/ring"
 )
 
@@ -40,6 +41,10 @@ type round struct {
 func (c *Coordinator) newRound(view *gossip.View, group *ring.Group, level Level, deadline time.Time) *round {
 	return &round{c: c, view: view, group: group, level: level, quorum: newQuorum(group, view.Self.DC, level), deadline: deadline}
 }
+
+// nextStamp is above the horizon's mark whatever the clock says, since the floor will
+// take all below that mark to be from earlier epochs.
+func (r *round) nextStamp() record.Stamp { return r.c.cfg.Clock.Next().Above(r.view.Purge.Mark) }
 
 // answer is what one replica said.
 type answer struct {

@@ -119,7 +119,7 @@ func (s *steward) begin(r *round, requests []*Request) (*term, *Error) {
 
 // load gives the batch the state that its commands run against.
 func (t *term) load() *Error {
-	t.stamp = t.c.cfg.Clock.Next()
+	t.stamp = t.nextStamp()
 	if t.level == One {
 		return t.round.load(t.batch)
 	}
@@ -239,7 +239,7 @@ func (t *term) commit(deltas []record.Delta) *Error {
 	if len(deltas) == 0 {
 		return nil
 	}
-	w := &write{deltas: deltas, fence: fence{t.s.scope, t.bids}}
+	w := &write{deltas: deltas, issued: t.view.Epoch, fence: fence{t.s.scope, t.bids}}
 	stored := t.store(w)
 	if w.missed.Load() {
 		t.s.changeWriter()

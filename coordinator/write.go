@@ -20,6 +20,8 @@ import (
 type write struct {
 	deltas []record.Delta
 	fence  fence
+	// issued is the epoch under which they were made. It stays when they are sent again.
+	issued uint32
 	// repair marks state that other replicas have already. It goes only to those
 	// that the level counts, and leaves no hints.
 	repair bool
@@ -40,22 +42,12 @@ func (w *write) encode() {
 	for i := range w.deltas {
 		size += w.deltas[i].Size()
 	}
-	w.payload = w.fence.append(make([]byte, 0, size))
+	w.payload = w.fence.append(wire.AppendUvarint(make([]byte, 0, size), uint64(w.issued)))
 	w.cuts = append(make([]int, 0, len(w.deltas)+1), len(w.payload))
 	for i := range w.deltas {
 		w.payload = w.deltas[i].Append(w.payload)
 		w.cuts = append(w.cuts, len(w.payload))
 	}
-}
-
-// hints returns the wire form of each delta. It does not touch deltas, which alias
-// requests that may have been answered long ago.
-func (w *write) hints() [][]byte {
-	hints := make([][]byte, len(w.cuts)-1)
-	for i := range hints {
-		hints[i] = w.payload[w.cuts[i]:w.cuts[i+1]]
-	}
-	return hints
 }
 
 // store sends w to every replica, and reports whether a quorum has it in time.
@@ -123,16 +115,6 @@ func (r *round) scatter(w *write) (<-chan answer, int) {
 	return answers, open
 }
 
-// hint keeps w for a replica that did not store it. The local one catches up by
-// anti-entropy: its hints would be on the disk that has just failed it.
-func (c *Coordinator) hint(node *gossip.Node, w *write) {
-	if node.Peer == nil {
-		w.missed.Store(true)
-	} else if c.hints != nil && !w.repair {
-		c.hints.Add(node.ID, w.hints())
-	}
-}
-
 // storeAgain stores w under the newer roster that a replica has told of. Merging
 // twice is harmless.
 func (r *round) storeAgain(w *write) bool {
@@ -149,23 +131,10 @@ func (r *round) storeAgain(w *write) bool {
 	}
 	for group, deltas := range byGroup {
 		again := r.c.newRound(view, group, r.level, r.deadline)
-		if !again.store(&write{deltas: deltas, fence: w.fence, repair: w.repair}) {
+		if !again.store(&write{deltas: deltas, issued: w.issued, fence: w.fence, repair: w.repair}) {
 			r.cause = again.cause
 			return false
 		}
 	}
 	return true
-}
-
-// CanShip reports whether hints for a replica should be sent now.
-func (c *Coordinator) CanShip(to ring.NodeID) bool {
-	node := c.cfg.Members.View().Node(to)
-	return node != nil && node.Peer != nil && node.State() == gossip.Normal && node.Reachable()
-}
-
-// Ship delivers a run of hints to a replica for which CanShip was true.
-func (c *Coordinator) Ship(ctx context.Context, to ring.NodeID, hints []byte) error {
-	view := c.cfg.Members.View()
-	_, err := view.Node(to).Peer.Call(ctx, peer.OpStore, view.Epoch, append(fence{}.append(nil), hints...))
-	return err
 }

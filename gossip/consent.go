@@ -85,12 +85,23 @@ func (s *Service) handleConsent(_ context.Context, request peer.Message) ([]byte
 	return mustJSON(v), nil
 }
 
+// electorate is who is asked about a step, and how many of them must agree.
+type electorate struct {
+	voters []string
+	need   int
+}
+
+func (s *Service) majority(base Roster) electorate {
+	voters, need := base.voters(s.self)
+	return electorate{voters, need}
+}
+
 // change tries once to make next the step after base. It may complete a rival's
 // step instead: callers look at the roster afterwards.
-func (s *Service) change(ctx context.Context, base, next Roster, round *uint64) error {
+func (s *Service) change(ctx context.Context, base, next Roster, by electorate, round *uint64) error {
 	*round++
 	m := motion{Base: base, Ballot: ballot{*round, newID()}}
-	promises, err := s.poll(ctx, m, round)
+	promises, err := s.poll(ctx, m, by, round)
 	if err != nil {
 		return err
 	}
@@ -101,7 +112,7 @@ func (s *Service) change(ctx context.Context, base, next Roster, round *uint64) 
 			highest, m.Next = v.Accepted, v.Next
 		}
 	}
-	if _, err := s.poll(ctx, m, round); err != nil {
+	if _, err := s.poll(ctx, m, by, round); err != nil {
 		return err
 	}
 	if err := s.adopt(*m.Next); err != nil {
@@ -112,13 +123,13 @@ func (s *Service) change(ctx context.Context, base, next Roster, round *uint64) 
 }
 
 // poll puts a motion to the voters, and returns the votes of a majority for it.
-func (s *Service) poll(ctx context.Context, m motion, round *uint64) (ayes []vote, err error) {
+func (s *Service) poll(ctx context.Context, m motion, by electorate, round *uint64) (ayes []vote, err error) {
 	ctx, cancel := context.WithTimeout(ctx, consentTimeout)
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	defer cancel()
 
-	voters, need := m.Base.voters(s.self)
+	voters, need := by.voters, by.need
 	verdicts, payload := make(chan *verdict, len(voters)), mustJSON(m)
 	for _, name := range voters {
 		calls.Go(func() {
@@ -152,23 +163,6 @@ func (s *Service) ask(ctx context.Context, name string, motion []byte) ([]byte, 
 	return s.cfg.Peers.Peer(name).Call(ctx, peer.OpConsent, 0, motion)
 }
 
-// Settle makes the local node, which has its slots now, a full owner.
-func (s *Service) Settle(ctx context.Context) error {
-	var round uint64
-	for complain := s.patientWarning(); ; {
-		base := s.roster()
-		if self, _ := base.member(s.cfg.Name); self.Lifecycle == Settled {
-			return nil
-		}
-		if err := s.change(ctx, base, base.settle(s.cfg.Name), &round); err != nil {
-			complain(err)
-			if !pause(ctx, retryPause()) {
-				return ctx.Err()
-			}
-		}
-	}
-}
-
 // retryPause is jittered so that rival proposers fall out of step.
 func retryPause() time.Duration { return 20*time.Millisecond + rand.N(100*time.Millisecond) }
 
@@ -179,7 +173,7 @@ func (s *Service) spread(ctx context.Context) {
 	defer cancel()
 	var calls sync.WaitGroup
 	for _, m := range s.roster().Members {
-		if m.Name != s.cfg.Name {
+		if m.Name != s.cfg.Name && m.Lifecycle != Dropped {
 			calls.Go(func() { _ = s.Exchange(ctx, m.Name) })
 		}
 	}

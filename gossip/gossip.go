@@ -9,7 +9,6 @@ package gossip
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -26,8 +25,8 @@ import (
 
 // Config is what a Service needs.
 type Config struct {
-	Name, DC, Rack string
-	Replicas       int
+	Name, DC, Rack   string
+	Replicas, Weight int
 	// Seeds are gossip addresses, each with its port.
 	Seeds []string
 	// Listen is the gossip address to bind, and Advertise the IP to publish for it.
@@ -86,6 +85,8 @@ type Service struct {
 	contacts map[string]string // peer addresses of nodes that told of a newer roster
 	watches  map[string]*watch
 	reports  map[string]seedReport // by the seed's resolved address
+	departed map[string]time.Time  // when members left the roster
+	placedAt time.Time
 	seq      uint64
 	lastTick time.Time
 	serving  bool
@@ -98,13 +99,17 @@ func Open(cfg Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
+	if state.Retired != "" {
+		return nil, errors.New(state.Retired)
+	}
 	state.Boot++
 	s := &Service{
 		cfg: cfg, saved: state,
-		self:   Member{Name: cfg.Name, DC: cfg.DC, Rack: cfg.Rack, Weight: 1, Incarnation: state.Incarnation},
+		self:   Member{Name: cfg.Name, DC: cfg.DC, Rack: cfg.Rack, Weight: cfg.Weight, Incarnation: state.Incarnation},
 		failed: make(chan error, 1), behind: make(chan string, 1),
 		seated: make(chan struct{}), changed: make(chan struct{}, 1),
 		contacts: map[string]string{}, watches: map[string]*watch{}, reports: map[string]seedReport{},
+		departed: map[string]time.Time{}, placedAt: time.Now(),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.metrics = newMetrics(cfg.Metrics, s)
@@ -131,6 +136,10 @@ func (s *Service) Start(server *peer.Server) error {
 	s.tasks.Go(s.runCatchUp)
 	s.tasks.Go(func() {
 		if err := s.takeSeat(); err != nil {
+			s.fail(err)
+			return
+		}
+		if err := s.checkSeeds(); err != nil {
 			s.fail(err)
 			return
 		}
@@ -196,7 +205,7 @@ func (s *Service) Serve(ctx context.Context) error {
 
 func (s *Service) anyDown() bool {
 	for _, node := range s.View().Nodes {
-		if node.State() == Down {
+		if node.State() == Down && node.Lifecycle != Dropped {
 			return true
 		}
 	}
@@ -216,66 +225,6 @@ func (s *Service) roster() Roster {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.saved.Roster
-}
-
-// save writes the node's state with a roster and a vote, and only then lets
-// them take effect. The caller holds saveMu.
-func (s *Service) save(roster Roster, vote vote) error {
-	s.mu.Lock()
-	state := s.saved
-	state.Roster, state.Vote, state.Addresses = roster, vote, s.addressesOf(roster)
-	s.moved = false
-	s.mu.Unlock()
-	if err := state.write(s.cfg.Dir); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.saved.Roster, s.saved.Vote = roster, vote
-	return nil
-}
-
-// adopt takes on roster, which has been agreed, if it is newer than the node's.
-func (s *Service) adopt(roster Roster) error {
-	s.saveMu.Lock()
-	defer s.saveMu.Unlock()
-	present := s.roster()
-	if roster.Epoch <= present.Epoch {
-		return nil
-	}
-	if err := roster.check(); err != nil {
-		return err
-	}
-	if present.Epoch > 0 && roster.Cluster != present.Cluster {
-		return errors.New("the roster is another cluster's")
-	}
-	if present.seats(s.self) && !roster.seats(s.self) {
-		err := fmt.Errorf("another node has taken over the name %q: this data directory is no longer part of the cluster", s.cfg.Name)
-		s.fail(err)
-		return err
-	}
-	if err := s.save(roster, vote{}); err != nil {
-		return err
-	}
-	s.cluster.Store(&roster.Cluster)
-	if roster.seats(s.self) {
-		table := roster.ring()
-		s.mu.Lock()
-		s.publish(s.newView(roster, table))
-		s.updateStates()
-		s.mu.Unlock()
-		s.cfg.Logger.Debug("roster changed", "epoch", roster.Epoch, "members", len(roster.Members))
-		s.sendHeartbeats()
-	}
-	return nil
-}
-
-func (s *Service) publish(view *View) {
-	if old := s.view.Swap(view); old != nil {
-		close(old.Superseded)
-	} else {
-		close(s.seated)
-	}
 }
 
 // pause waits for d, and reports whether ctx is still live.

@@ -33,6 +33,8 @@ type heartbeat struct {
 	Seq      uint64 `json:"seq"`
 	Wall     int64  `json:"wall"`
 	Farewell bool   `json:"farewell,omitempty"`
+	// Notice marks one that is no sign of life, and only tells a former member of the epoch.
+	Notice bool `json:"notice,omitempty"`
 }
 
 // watch is all that the node tracks of one member.
@@ -83,6 +85,7 @@ func (s *Service) receive(data []byte) {
 		if s.hear(*p.Heartbeat) {
 			s.greet(p.Heartbeat.From)
 		}
+		s.dismiss(*p.Heartbeat)
 	case p.Inquiry != nil:
 		s.answer(*p.Inquiry)
 	case p.Report != nil:
@@ -116,16 +119,35 @@ func (s *Service) sendHeartbeats() {
 }
 
 func (s *Service) sendHeartbeat(to string) {
-	wall := s.cfg.Now().UnixNano()
 	s.mu.Lock()
-	s.seq++
-	roster := s.saved.Roster
-	h := heartbeat{roster.Cluster, roster.Epoch, s.cfg.Name, to, s.self.Incarnation, s.address, s.seq, wall, s.leaving}
-	m, _ := roster.member(to)
+	h := s.newHeartbeat(to)
+	m, _ := s.saved.Roster.member(to)
 	addr := s.saved.Addresses[m.Incarnation].Gossip
 	s.mu.Unlock()
-	if addr != "" {
+	if h.Notice = m.Lifecycle == Dropped; addr != "" {
 		s.send(addr, packet{Heartbeat: &h})
+	}
+}
+
+// newHeartbeat needs mu.
+func (s *Service) newHeartbeat(to string) heartbeat {
+	s.seq++
+	return heartbeat{
+		Cluster: s.saved.Roster.Cluster, Epoch: s.saved.Roster.Epoch, From: s.cfg.Name, To: to, Incarnation: s.self.Incarnation,
+		address: s.address, Seq: s.seq, Wall: s.cfg.Now().UnixNano(), Farewell: s.leaving,
+	}
+}
+
+// dismiss answers the heartbeat of a node that does not know that it has lost its seat.
+func (s *Service) dismiss(h heartbeat) {
+	s.mu.Lock()
+	roster := s.saved.Roster
+	former := h.Cluster == roster.Cluster && h.Epoch < roster.Epoch && !h.Notice &&
+		!roster.seats(Member{Name: h.From, Incarnation: h.Incarnation})
+	notice := s.newHeartbeat(h.From)
+	s.mu.Unlock()
+	if notice.Notice = true; former {
+		s.send(h.Gossip, packet{Heartbeat: &notice})
 	}
 }
 
@@ -150,7 +172,7 @@ func (s *Service) hear(h heartbeat) (arrived bool) {
 		return false
 	}
 	if h.Cluster != roster.Cluster {
-		if len(roster.Members) == 1 {
+		if len(roster.Members) == 1 && roster.LastID == 1 {
 			s.fail(fmt.Errorf("%q has founded a new cluster, but %q still counts it a member of an older one: "+
 				"it was probably wiped. Empty its data directory and start it with --seeds %s", s.cfg.Name, h.From, h.Gossip))
 		}
@@ -161,7 +183,7 @@ func (s *Service) hear(h heartbeat) (arrived bool) {
 		s.contacts[h.From] = h.Peer
 		s.Behind(h.From)
 	}
-	if !roster.seats(Member{Name: h.From, Incarnation: h.Incarnation}) {
+	if h.Notice || !roster.seats(Member{Name: h.From, Incarnation: h.Incarnation}) {
 		return false
 	}
 
@@ -239,7 +261,7 @@ func (s *Service) updateStates() {
 
 func (s *Service) ownState() State {
 	switch {
-	case s.leaving:
+	case s.leaving || s.View().Self.Lifecycle == Departing:
 		return Leaving
 	case s.serving:
 		return Normal

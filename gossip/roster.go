@@ -12,15 +12,33 @@ import (
 // Lifecycle is where a member stands with its slots.
 type Lifecycle string
 
-// A new member is Streaming and then Settled. One that comes back wiped is
-// Refilling and then Settled.
+// The lifecycles.
+//
+//	Waiting ⇄ Streaming → Settled → Departing or Dropped → out of the roster
+//	                         ⇅
+//	                     Refilling
 const (
 	// Streaming takes writes for slots that it does not own yet.
 	Streaming Lifecycle = "streaming"
+	// Waiting fell silent while it was streaming. It has no part in any slot.
+	Waiting Lifecycle = "waiting"
 	// Refilling owns slots, but has lost them and counts in no quorum.
 	Refilling Lifecycle = "refilling"
 	Settled   Lifecycle = "settled"
+	// Departing owns its slots until their heirs have them.
+	Departing Lifecycle = "departing"
+	// Dropped is like Departing, but is dead, and is refused if it comes back.
+	Dropped Lifecycle = "dropped"
 )
+
+// Leaves reports whether the member is on its way out.
+func (l Lifecycle) Leaves() bool { return l == Departing || l == Dropped }
+
+// Whole reports whether the member has the data of the slots that it owns.
+func (l Lifecycle) Whole() bool { return l == Settled || l == Departing }
+
+// MaxWeight bounds a member's weight.
+const MaxWeight = 64
 
 // Member is a node's line in the roster.
 type Member struct {
@@ -32,25 +50,30 @@ type Member struct {
 	// Incarnation identifies the data directory.
 	Incarnation string    `json:"incarnation"`
 	Lifecycle   Lifecycle `json:"lifecycle"`
+	// Since is the epoch from which a member has been Waiting.
+	Since uint32 `json:"since,omitempty"`
 }
 
 // Roster says who is in the cluster. It changes one step at a time, and each
 // step has the next epoch. The zero Roster is that of a node with no cluster.
 type Roster struct {
-	Cluster  string      `json:"cluster"`
-	Epoch    uint32      `json:"epoch"`
+	Cluster string `json:"cluster"`
+	Epoch   uint32 `json:"epoch"`
+	// Placed is the latest epoch that changed the members.
+	Placed   uint32      `json:"placed"`
 	Replicas int         `json:"replicas"`
 	LastID   ring.NodeID `json:"last_id"`
 	Members  []Member    `json:"members"`
+	Horizon  Horizon     `json:"horizon"`
 }
 
 // errQueued makes nodes that start together join one after another, so that a
 // slot only ever moves between two sets of owners.
-var errQueued = errors.New("another node is joining")
+var errQueued = errors.New("another node is joining or leaving")
 
 func found(cluster string, founder Member, replicas int) Roster {
 	founder.ID, founder.Lifecycle = 1, Settled
-	return Roster{Cluster: cluster, Epoch: 1, Replicas: replicas, LastID: 1, Members: []Member{founder}}
+	return Roster{Cluster: cluster, Epoch: 1, Placed: 1, Replicas: replicas, LastID: 1, Members: []Member{founder}}
 }
 
 func (r Roster) index(name string) int {
@@ -67,13 +90,36 @@ func (r Roster) member(name string) (Member, bool) {
 // seats reports whether the roster has m, with m's present data directory.
 func (r Roster) seats(m Member) bool {
 	seated, ok := r.member(m.Name)
-	return ok && seated.Incarnation == m.Incarnation
+	return ok && seated.Incarnation == m.Incarnation && seated.Lifecycle != Dropped
 }
 
 func (r Roster) step() Roster {
 	r.Epoch++
-	r.Members = slices.Clone(r.Members)
+	r.Placed, r.Members = r.Epoch, slices.Clone(r.Members)
 	return r
+}
+
+// with returns the step that gives the named member a lifecycle.
+func (r Roster) with(name string, lifecycle Lifecycle) Roster {
+	next := r.step()
+	next.set(r.index(name), lifecycle)
+	return next
+}
+
+func (r Roster) set(i int, lifecycle Lifecycle) {
+	if r.Members[i].Lifecycle, r.Members[i].Since = lifecycle, 0; lifecycle == Waiting {
+		r.Members[i].Since = r.Epoch
+	}
+}
+
+// queued returns errQueued if a member has one of the lifecycles.
+func (r Roster) queued(lifecycles ...Lifecycle) error {
+	for _, m := range r.Members {
+		if slices.Contains(lifecycles, m.Lifecycle) {
+			return fmt.Errorf("%w: %s", errQueued, m.Name)
+		}
+	}
+	return nil
 }
 
 // fits returns an error if the settings of m rule out a seat in the roster.
@@ -81,9 +127,9 @@ func (r Roster) fits(m Member, replicas int) error {
 	if replicas != r.Replicas {
 		return fmt.Errorf("the cluster keeps %d replicas, but this node was started with --replicas %d", r.Replicas, replicas)
 	}
-	if seated, ok := r.member(m.Name); ok && (seated.DC != m.DC || seated.Rack != m.Rack) {
-		return fmt.Errorf("the cluster has %q at --dc %s --rack %s, but this node was started with --dc %s --rack %s",
-			m.Name, seated.DC, seated.Rack, m.DC, m.Rack)
+	if seated, ok := r.member(m.Name); ok && (seated.DC != m.DC || seated.Rack != m.Rack || seated.Weight != m.Weight) {
+		return fmt.Errorf("the cluster has %q at --dc %s --rack %s --weight %d, but this node was started with --dc %s --rack %s --weight %d",
+			m.Name, seated.DC, seated.Rack, seated.Weight, m.DC, m.Rack, m.Weight)
 	}
 	return nil
 }
@@ -92,14 +138,19 @@ func (r Roster) fits(m Member, replicas int) error {
 func (r Roster) admit(m Member) (Roster, error) {
 	next := r.step()
 	if i := r.index(m.Name); i >= 0 {
-		next.Members[i].Incarnation = m.Incarnation
-		if r.Members[i].Lifecycle == Settled {
-			next.Members[i].Lifecycle = Refilling
+		switch next.Members[i].Incarnation = m.Incarnation; r.Members[i].Lifecycle {
+		case Dropped:
+			return r, r.queued(Dropped)
+		case Departing: // it has nothing left to hand over
+			next.Members[i].Incarnation = r.Members[i].Incarnation
+			next.set(i, Dropped)
+		case Settled:
+			next.set(i, Refilling)
 		}
 		return next, nil
 	}
-	if i := slices.IndexFunc(r.Members, func(m Member) bool { return m.Lifecycle == Streaming }); i >= 0 {
-		return r, fmt.Errorf("%w: %s", errQueued, r.Members[i].Name)
+	if err := r.queued(Streaming, Departing, Dropped); err != nil {
+		return r, err
 	}
 	if r.LastID == math.MaxUint16 {
 		return r, errors.New("the cluster has used up its node ids")
@@ -108,13 +159,6 @@ func (r Roster) admit(m Member) (Roster, error) {
 	m.ID, m.Lifecycle = next.LastID, Streaming
 	next.Members = append(next.Members, m)
 	return next, nil
-}
-
-// settle returns the step that makes the named member a full owner.
-func (r Roster) settle(name string) Roster {
-	next := r.step()
-	next.Members[r.index(name)].Lifecycle = Settled
-	return next
 }
 
 // voters returns who decides the next step, and how many of them must agree.
@@ -133,10 +177,13 @@ func (r Roster) voters(proposer Member) (names []string, need int) {
 }
 
 func (r Roster) ring() *ring.Ring {
-	nodes := make([]ring.Node, len(r.Members))
-	for i, m := range r.Members {
-		nodes[i] = ring.Node{
-			ID: m.ID, Name: m.Name, DC: m.DC, Rack: m.Rack, Weight: m.Weight, Joining: m.Lifecycle == Streaming,
+	var nodes []ring.Node
+	for _, m := range r.Members {
+		if m.Lifecycle != Waiting {
+			nodes = append(nodes, ring.Node{
+				ID: m.ID, Name: m.Name, DC: m.DC, Rack: m.Rack, Weight: m.Weight,
+				Joining: m.Lifecycle == Streaming, Leaving: m.Lifecycle.Leaves(),
+			})
 		}
 	}
 	return ring.New(nodes, r.Replicas)
@@ -144,14 +191,13 @@ func (r Roster) ring() *ring.Ring {
 
 // check returns an error for a roster that no series of steps can have made.
 func (r Roster) check() error {
-	const maxWeight = 64
 	if r.Cluster == "" || r.Epoch == 0 || r.Replicas < 1 || len(r.Members) == 0 {
 		return errors.New("the roster is incomplete")
 	}
 	ids := map[ring.NodeID]bool{0: true}
 	for i, m := range r.Members {
-		if ids[m.ID] || m.ID > r.LastID || r.index(m.Name) != i || m.Weight < 1 || m.Weight > maxWeight ||
-			!slices.Contains([]Lifecycle{Streaming, Refilling, Settled}, m.Lifecycle) {
+		if ids[m.ID] || m.ID > r.LastID || r.index(m.Name) != i || m.Weight < 1 || m.Weight > MaxWeight ||
+			!slices.Contains([]Lifecycle{Streaming, Waiting, Refilling, Settled, Departing, Dropped}, m.Lifecycle) {
 			return fmt.Errorf("the roster's line for %q is not valid", m.Name)
 		}
 		ids[m.ID] = true

@@ -21,7 +21,7 @@ func settledRoster(t *testing.T, names ...string) Roster {
 		if err != nil {
 			t.Fatal(err)
 		}
-		roster = next.settle(name)
+		roster = next.with(name, Settled)
 	}
 	return roster
 }
@@ -32,7 +32,7 @@ func TestNodesJoinOneAtATime(t *testing.T) {
 	if _, err := joining.admit(newMember("c")); !errors.Is(err, errQueued) {
 		t.Errorf("a second join: %v", err)
 	}
-	if len(base.Members) != 1 || joining.Epoch != 2 || joining.settle("b").check() != nil || joining.Members[1].Lifecycle != Streaming {
+	if len(base.Members) != 1 || joining.Epoch != 2 || joining.with("b", Settled).check() != nil || joining.Members[1].Lifecycle != Streaming {
 		t.Errorf("from %+v to %+v", base, joining)
 	}
 }

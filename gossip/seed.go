@@ -138,7 +138,7 @@ func (s *Service) surveySeeds(wait time.Duration) (v survey) {
 // takeSeat founds a cluster or joins one, unless the node is in one already.
 func (s *Service) takeSeat() error {
 	var round uint64
-	complain := s.patientWarning()
+	complain, free := s.patientWarning(), time.Now()
 	for wait := 20 * time.Millisecond; s.View() == nil; wait = min(wait+wait/4, seedPause) {
 		v := s.surveySeeds(wait/2 + retryPause()/4)
 		var err error
@@ -147,7 +147,9 @@ func (s *Service) takeSeat() error {
 			return s.ctx.Err()
 		case v.mayFound() && s.Cluster() == "":
 			s.cfg.Logger.Info("founding a new cluster")
-			return s.adopt(found(newID(), s.self, s.cfg.Replicas))
+			roster := found(newID(), s.self, s.cfg.Replicas)
+			roster.Horizon.At = s.cfg.Now().UnixNano()
+			return s.adopt(roster)
 		case len(v.members) == 0:
 			err = fmt.Errorf("%d of %d seeds answer, and none is in a cluster; the lowest seed founds one once most of them do",
 				v.blank, v.seeds)
@@ -159,6 +161,11 @@ func (s *Service) takeSeat() error {
 				}
 				err = s.apply(roster, v.members, &round)
 			}
+		}
+		if !errors.Is(err, errNameTaken) {
+			free = time.Now()
+		} else if time.Since(free) > takenFor*s.cfg.Interval+reportLife {
+			return fmt.Errorf("%q: %w", s.cfg.Name, err)
 		}
 		if err != nil {
 			complain(err)
@@ -175,7 +182,7 @@ func (s *Service) meet(seeds []seedReport) (err error) {
 			continue
 		}
 		if seed.Name == s.cfg.Name {
-			err = s.nameTaken()
+			err = errNameTaken
 			continue
 		}
 		s.cluster.Store(&seed.Cluster)
@@ -192,20 +199,22 @@ func (s *Service) meet(seeds []seedReport) (err error) {
 	return err
 }
 
-func (s *Service) nameTaken() error {
-	return fmt.Errorf("a node named %q is running in the cluster: give this one another --name", s.cfg.Name)
-}
+// takenFor is how many heartbeat periods a name must stay taken before the node gives
+// up. One that was wiped may start before its old self has been missed.
+const takenFor = 6
+
+var errNameTaken = errors.New("a node of that name is running in the cluster: give this one another --name")
 
 // apply tries once to have the node admitted.
 func (s *Service) apply(roster Roster, seeds []seedReport, round *uint64) error {
 	if slices.ContainsFunc(seeds, func(seed seedReport) bool { return seed.Taken }) {
-		return s.nameTaken()
+		return errNameTaken
 	}
 	next, err := roster.admit(s.self)
 	if err != nil {
 		return err
 	}
-	return s.change(s.ctx, roster, next, round)
+	return s.change(s.ctx, roster, next, s.majority(roster), round)
 }
 
 // patientWarning returns a function that logs why the node is still waiting, once
@@ -216,24 +225,6 @@ func (s *Service) patientWarning() func(error) {
 		if time.Now().After(next) && !errors.Is(reason, context.Canceled) {
 			next = time.Now().Add(10 * time.Second)
 			s.cfg.Logger.Warn("waiting to join the cluster", "reason", reason)
-		}
-	}
-}
-
-// keepInTouch rejoins memberlist while a peer is Down, because memberlist heals
-// no long partition by itself, and the peer may be back at another address. It
-// also writes down the addresses that have changed.
-func (s *Service) keepInTouch() {
-	for turn := 0; ; turn++ {
-		s.saveAddresses()
-		if turn == 0 || s.anyDown() {
-			if addrs := append(slices.Concat(s.resolveSeeds()...), s.gossipAddresses()...); len(addrs) > 0 {
-				// A failure is the normal case while the peer is away.
-				_, _ = s.list.Join([]string{addrs[turn%len(addrs)]})
-			}
-		}
-		if !pause(s.ctx, rejoinPause) {
-			return
 		}
 	}
 }

@@ -13,7 +13,8 @@ import (
 //	      phi over the threshold, or a farewell
 //
 // A heartbeat from a settled member leads straight to Normal. A node sees itself
-// as Joining until it serves, and as Leaving once it has said farewell.
+// as Joining until it serves, and as Leaving once it has said farewell. A member that
+// is being decommissioned is Leaving for all.
 type State uint32
 
 // The states of a member.
@@ -74,8 +75,10 @@ func (l *liveness) skew() time.Duration {
 
 func (l *liveness) state(lifecycle Lifecycle) State {
 	switch {
-	case !l.alive:
+	case !l.alive || lifecycle == Dropped:
 		return Down
+	case lifecycle == Departing:
+		return Leaving
 	case lifecycle == Settled:
 		return Normal
 	default:

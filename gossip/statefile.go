@@ -25,6 +25,8 @@ type saved struct {
 	Vote        vote   `json:"vote"`
 	// Addresses are by incarnation. They let a node restart with no seed in reach.
 	Addresses map[string]address `json:"addresses"`
+	// Retired says why the node must never start again, if it has left the cluster.
+	Retired string `json:"retired,omitempty"`
 }
 
 type envelope struct {

@@ -50,7 +50,7 @@ func newMetrics(registry prometheus.Registerer, s *Service) *metrics {
 		droppedPackets: promauto.With(registry).NewCounter(prometheus.CounterOpts{
 			Name: "dynonode_gossip_dropped_packets_total", Help: "Gossip packets that found their queue full.",
 		}),
-		up:   perPeer("dynonode_peer_up", "1 if the member is Joining or Normal."),
+		up:   perPeer("dynonode_peer_up", "0 if the member is Down, else 1."),
 		phi:  perPeer("dynonode_peer_phi", "The failure detector's suspicion of the member."),
 		skew: perPeer("dynonode_peer_clock_skew_seconds", "How far the member's clock is ahead of this node's."),
 	}
@@ -67,7 +67,7 @@ func (m *metrics) Describe(descs chan<- *prometheus.Desc) {
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, status := range m.service.Statuses() {
 		up := 0.0
-		if status.State.Routable() {
+		if status.State != Down {
 			up = 1
 		}
 		for desc, value := range map[*prometheus.Desc]float64{m.up: up, m.phi: status.Phi, m.skew: status.Skew.Seconds()} {

@@ -4,18 +4,24 @@ import (
 	"sync/atomic"
 
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
 	"dynonode/ring"
 )
 
 // View is the cluster under one epoch of the roster. Only the states of its
 // nodes ever change.
 type View struct {
-	Epoch   uint32
-	Cluster string
-	Ring    *ring.Ring
-	Self    *Node
+	// Placed is the latest epoch that changed the members. Answers to older ones do not count.
+	Epoch, Placed uint32
+	Replicas      int
+	Cluster       string
+	Ring          *ring.Ring
+	Self          *Node
 	// Nodes is every member, in the roster's order.
 	Nodes []*Node
+	// Horizon is how far tombstones may be purged, and Purge the rule that follows.
+	Horizon Horizon
+	Purge   record.Purge
 	// Superseded is closed when there is a newer View.
 	Superseded chan struct{}
 
@@ -43,12 +49,13 @@ func (v *View) Node(id ring.NodeID) *Node {
 func (n *Node) State() State { return State(n.state.Load()) }
 
 // Reachable reports whether a request to a remote node stands a chance. It turns
-// false long before the node is convicted.
-func (n *Node) Reachable() bool { return n.State().Routable() && n.Peer.Reachable() }
+// false long before the node is convicted. One that is Leaving answers as an old owner.
+func (n *Node) Reachable() bool { return n.State() != Down && n.Peer.Reachable() }
 
 func (s *Service) newView(roster Roster, table *ring.Ring) *View {
 	v := &View{
-		Epoch: roster.Epoch, Cluster: roster.Cluster, Ring: table,
+		Epoch: roster.Epoch, Placed: roster.Placed, Replicas: roster.Replicas, Cluster: roster.Cluster, Ring: table,
+		Horizon: roster.Horizon, Purge: roster.Horizon.purge(),
 		Superseded: make(chan struct{}), byID: make([]*Node, int(roster.LastID)+1),
 	}
 	for _, m := range roster.Members {
@@ -59,6 +66,9 @@ func (s *Service) newView(roster Roster, table *ring.Ring) *View {
 			node.Peer = s.cfg.Peers.Peer(m.Name)
 		}
 		v.Nodes, v.byID[m.ID] = append(v.Nodes, node), node
+	}
+	if v.Self == nil { // it has departed, and only finishes its requests
+		v.Self = s.View().Self
 	}
 	return v
 }

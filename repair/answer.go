@@ -28,7 +28,11 @@ func (s *Service) serve(answer answerer) func(context.Context, peer.Message) ([]
 			return nil, err
 		}
 		in := wire.NewReader(m.Payload)
-		payload, err := answer(ctx, m.Epoch, readScope(in), in)
+		sc := readScope(in)
+		if sc.routine && !s.swept() {
+			return nil, errors.New("the node is purging")
+		}
+		payload, err := answer(ctx, m.Epoch, sc, in)
 		s.sent.Add(float64(len(payload)))
 		return payload, errors.Join(err, in.Close())
 	}

@@ -32,6 +32,9 @@ type pull struct {
 	paced bool
 	// whole refuses a source that has itself lost a record that is asked for.
 	whole bool
+	// report, if it is set, is told how far the pull has come, and of the records that it fetches.
+	report func(reached ring.Slot, fetched uint64)
+	issued uint32 // the epoch when the latest question was put
 }
 
 func (p *pull) run() error {
@@ -47,7 +50,8 @@ func (p *pull) step(op peer.Op, question []byte, digest func(*wire.Reader) error
 	ctx, cancel := context.WithTimeout(p.ctx, p.timeout)
 	defer cancel()
 	p.sent.Add(float64(len(question)))
-	answer, err := p.from.Peer.Call(ctx, op, p.cfg.Members.View().Epoch, question)
+	p.issued = p.cfg.Members.View().Epoch
+	answer, err := p.from.Peer.Call(ctx, op, p.issued, question)
 	if err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func (p *pull) merge(deltas []byte) error {
 		return nil
 	}
 	deadline := time.Now().Add(p.timeout)
-	seq, err := p.cfg.Store.Merge(deltas, deadline)
+	seq, err := p.cfg.Store.Merge(deltas, p.issued, deadline)
 	if err != nil {
 		return err
 	}
@@ -132,7 +136,9 @@ func (p *pull) fetch(ranges []merkle.Range) error {
 				return errNoProgress
 			}
 			ranges, from, large = ranges[done:], next, wire.ReadList(in, readLargeKey)
-			p.fetched.Add(float64(count))
+			if p.fetched.Add(float64(count)); p.report != nil {
+				p.report(max(asked[max(done, 1)-1].First, next).Slot(), count)
+			}
 			return p.merge(deltas)
 		})
 		for i := 0; i < len(large) && err == nil; i++ {
@@ -153,7 +159,9 @@ func (p *pull) descend(large largeKey) error {
 		return err
 	}
 	inner := *p
-	inner.scope = within(large.key)
+	if inner.scope = within(large.key); p.report != nil {
+		inner.report = func(_ ring.Slot, fetched uint64) { p.report(large.key.Slot(), fetched) }
+	}
 	return inner.compare([]merkle.Range{{}})
 }
 

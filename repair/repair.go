@@ -1,7 +1,8 @@
 // Package repair makes replicas equal without any client: anti-entropy, the
-// streaming of slots to a new or wiped node, and the mending of damaged records.
+// streaming of slots to their new owners, and the mending of damaged records. It also
+// frees what is no longer needed: slots that have moved, and old tombstones.
 //
-// All three pull. A node compares its Merkle tree with a peer's, fetches the
+// All repair pulls. A node compares its Merkle tree with a peer's, fetches the
 // records that differ, and merges them like any other delta. So repair can be
 // cut short or repeated at any point.
 package repair
@@ -13,6 +14,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,14 +37,27 @@ type Config struct {
 	Interval time.Duration
 	// RequestTimeout bounds each step of a Pull, PeerTimeout each of the others.
 	RequestTimeout, PeerTimeout time.Duration
-	Logger                      *slog.Logger
-	Metrics                     prometheus.Registerer
+	// TombstoneLife is the least time that a tombstone is kept.
+	TombstoneLife time.Duration
+	// Now is the wall clock.
+	Now func() time.Time
+	// Writers returns the node's ids for counter totals, Hints its number of pending hints.
+	Writers func() []uint64
+	Hints   func() int64
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
 }
 
 // Service repairs one node, and answers the repairs of others.
 type Service struct {
-	cfg                   Config
-	sent, fetched, rounds prometheus.Counter
+	cfg                           Config
+	sent, fetched, rounds, purged prometheus.Counter
+	repaired                      atomic.Int64
+	streaming                     atomic.Pointer[gauge] // nil unless slots are coming in
+	sweptTo                       atomic.Uint64         // the horizon's mark at the last sweep
+	tidying                       chan struct{}         // lets one sweep or release run at a time
+	unsaved                       bool                  // one of them has changed the store since its last checkpoint
+	jobs                          jobs
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -59,18 +74,25 @@ func New(cfg Config, server *peer.Server) *Service {
 		sent:    counter("dynonode_repair_sent_bytes_total", "Bytes of digests and data that repair has sent."),
 		fetched: counter("dynonode_repair_fetched_records_total", "Records that repair has fetched from peers."),
 		rounds:  counter("dynonode_repair_rounds_total", "Rounds of anti-entropy that have ended."),
+		purged:  counter("dynonode_purged_total", "Keys and elements whose tombstones or old counter totals have been purged."),
+		tidying: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	server.HandleSlow(peer.OpCompare, s.serve(s.answerCompare))
 	server.HandleSlow(peer.OpFetch, s.serve(s.answerFetch))
 	server.HandleSlow(peer.OpPromises, s.serve(s.answerPromises))
 	server.HandleSlow(peer.OpReconcile, s.handleReconcile)
+	server.HandleSlow(peer.OpTask, s.handleTask)
+	cfg.Metrics.MustRegister(collector{s})
 	return s
 }
 
 // Start begins the background work. The node must be a settled member.
 func (s *Service) Start() {
+	s.sweptTo.Store(s.cfg.Members.View().Purge.Mark)
 	s.tasks.Go(s.runMending)
+	s.tasks.Go(s.runTidying)
+	s.tasks.Go(s.runLeading)
 	if s.cfg.Interval > 0 {
 		s.tasks.Go(s.runAntiEntropy)
 	}
@@ -78,7 +100,9 @@ func (s *Service) Start() {
 
 // Close stops the background work.
 func (s *Service) Close() {
+	s.jobs.mu.Lock() // so that no job starts afterwards
 	s.cancel()
+	s.jobs.mu.Unlock()
 	s.tasks.Wait()
 }
 
@@ -125,27 +149,70 @@ func (s *Service) backgroundPull(ctx context.Context, from *gossip.Node, slots *
 	return &pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.PeerTimeout, paced: true}
 }
 
+// partners returns the slots that the local node shares with each other one.
+func partners(view *gossip.View) map[*gossip.Node]*ring.SlotSet {
+	shared := map[*gossip.Node]*ring.SlotSet{}
+	for _, node := range view.Nodes {
+		if slots := view.Ring.Shared(view.Self.ID, node.ID); node != view.Self && !slots.Empty() {
+			shared[node] = slots
+		}
+	}
+	return shared
+}
+
 func (s *Service) runAntiEntropy() {
 	var view *gossip.View
-	var shared map[ring.NodeID]*ring.SlotSet
+	var shared map[*gossip.Node]*ring.SlotSet
 	// The jitter keeps nodes that started together from repairing in step.
 	for rest(s.ctx, s.cfg.Interval-rand.N(s.cfg.Interval/10+1)) {
 		if present := s.cfg.Members.View(); present != view {
-			view, shared = present, map[ring.NodeID]*ring.SlotSet{}
-			for _, node := range view.Nodes {
-				if slots := view.Ring.Shared(view.Self.ID, node.ID); node != view.Self && !slots.Empty() {
-					shared[node.ID] = slots
-				}
+			view, shared = present, partners(present)
+		}
+		whole := true
+		for node, slots := range shared {
+			err := errors.New("it cannot take part now")
+			if node.State() == gossip.Normal && node.Reachable() && s.swept() {
+				p := s.backgroundPull(s.ctx, node, slots)
+				p.scope.routine = true
+				err = p.run()
+			}
+			if err != nil {
+				whole = false
+				s.cfg.Logger.Debug("anti-entropy was cut short", "peer", node.Name, "err", err)
 			}
 		}
-		for id, slots := range shared {
-			if node := view.Node(id); node.State() == gossip.Normal && node.Reachable() {
-				if err := s.backgroundPull(s.ctx, node, slots).run(); err != nil {
-					s.cfg.Logger.Debug("anti-entropy was cut short", "err", err)
-				}
+		if s.rounds.Inc(); whole {
+			s.repaired.Store(s.cfg.Now().UnixNano())
+		}
+	}
+}
+
+// LastRepair returns when the node last compared all its slots with all their replicas, or
+// the zero time if it has not since it started.
+func (s *Service) LastRepair() time.Time {
+	if at := s.repaired.Load(); at != 0 {
+		return time.Unix(0, at)
+	}
+	return time.Time{}
+}
+
+// during returns a context that ends when the members change.
+func (s *Service) during(ctx context.Context, view *gossip.View) (_ context.Context, cancel func()) {
+	ctx, end := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer end()
+		for present := view; present.Placed == view.Placed; present = s.cfg.Members.View() {
+			select {
+			case <-present.Superseded:
+			case <-ctx.Done():
+				return
 			}
 		}
-		s.rounds.Inc()
+	})
+	return ctx, func() {
+		end()
+		watcher.Wait()
 	}
 }
 

@@ -17,23 +17,26 @@ type source struct{ store *storage.Store }
 type scope struct {
 	slots *ring.SlotSet
 	key   *record.Key
+	// routine marks anti-entropy, which waits while the other side is purging: until
+	// both have purged to the same floor, all their old tombstones would differ.
+	routine bool
 }
 
 // within returns the scope of a key's elements, whose buckets stand for slots.
-func within(key record.Key) scope { return scope{ring.AllSlots(), &key} }
+func within(key record.Key) scope { return scope{slots: ring.AllSlots(), key: &key} }
 
 func (sc scope) append(b []byte) []byte {
 	if b = wire.AppendBool(b, sc.key != nil); sc.key != nil {
 		return sc.key.Append(b)
 	}
-	return sc.slots.Append(b)
+	return wire.AppendBool(sc.slots.Append(b), sc.routine)
 }
 
 func readScope(r *wire.Reader) scope {
 	if r.Bool() {
 		return within(record.ReadKey(r))
 	}
-	return scope{slots: ring.ReadSlotSet(r)}
+	return scope{slots: ring.ReadSlotSet(r), routine: r.Bool()}
 }
 
 func (s *Service) tree(sc scope) merkle.Tree {

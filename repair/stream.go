@@ -21,9 +21,9 @@ type donors struct {
 	nodes []ring.NodeID
 	// need of them are enough to meet every majority that there has been.
 	need int
-	// leaving gives the slot up to the new replica. It cannot be done without, since
-	// it may have the only copy of a write at DC_ONE.
-	leaving ring.NodeID
+	// giving are those that give the slot up. They cannot be done without, since one
+	// may have the only copy of a write at DC_ONE.
+	giving []ring.NodeID
 }
 
 // donorsOf looks in the local data centre, and in others only if that has none.
@@ -31,20 +31,15 @@ func donorsOf(view *gossip.View, slot ring.Slot) (d donors) {
 	for _, dc := range append([]string{view.Self.DC}, view.Ring.DCs()...) {
 		owners := view.Ring.Owners(slot, dc)
 		for _, id := range owners {
-			if node := view.Node(id); node != view.Self && node.Lifecycle == gossip.Settled {
+			if node := view.Node(id); node != view.Self && node.Lifecycle.Whole() {
 				d.nodes = append(d.nodes, id)
+				if dc == view.Self.DC && view.Self.Lifecycle != gossip.Refilling && !slices.Contains(view.Ring.Heirs(slot, dc), id) {
+					d.giving = append(d.giving, id)
+				}
 			}
 		}
 		if d.need = min(len(owners)-len(owners)/2, len(d.nodes)); d.need > 0 {
 			break
-		}
-	}
-	for _, set := range view.Ring.Group(slot).Sets {
-		for _, id := range d.nodes {
-			if view.Self.Lifecycle == gossip.Streaming && view.Node(id).DC == set.DC &&
-				slices.Contains(set.Nodes, view.Self.ID) && !slices.Contains(set.Nodes, id) {
-				d.leaving = id
-			}
 		}
 	}
 	return d
@@ -57,59 +52,91 @@ func (d donors) metBy(done map[ring.NodeID]bool) bool {
 			count++
 		}
 	}
-	return count >= d.need && (d.leaving == 0 || done[d.leaving])
+	return count >= d.need && !slices.ContainsFunc(d.giving, func(id ring.NodeID) bool { return !done[id] })
 }
 
-// stream is the plan for filling the local node under one view.
-type stream struct {
-	view   *gossip.View
-	wanted []donors // for each of the node's slots
-	shares map[ring.NodeID]*ring.SlotSet
-	done   map[ring.NodeID]bool
-}
-
-func planStream(view *gossip.View) stream {
-	plan := stream{view: view, shares: map[ring.NodeID]*ring.SlotSet{}, done: map[ring.NodeID]bool{}}
-	for slot := range view.Ring.Shared(view.Self.ID, view.Self.ID).All() {
-		d := donorsOf(view, slot)
-		plan.wanted = append(plan.wanted, d)
-		for _, id := range d.nodes {
-			ring.AddTo(plan.shares, id, slot)
-		}
-	}
-	return plan
-}
-
-// Stream fills a node that is new or was wiped, and returns once it has all that
-// its slots' earlier majorities had.
-func (s *Service) Stream(ctx context.Context) error {
-	var plan stream
-	warn := time.Now().Add(3 * time.Second)
-	for pause := minRetry; ; pause = min(2*pause, maxRetry) {
-		if view := s.cfg.Members.View(); view != plan.view {
-			plan = planStream(view)
-		}
-		var failures error
-		for id, slots := range plan.shares {
-			if !plan.done[id] {
-				err := s.streamFrom(ctx, plan.view.Node(id), slots)
-				plan.done[id], failures = err == nil, errors.Join(failures, err)
+// Join takes a node that has a seat to where it owns its slots and has their data.
+func (s *Service) Join(ctx context.Context) error {
+	for complain := s.patientWarning(); ctx.Err() == nil; {
+		var err error
+		switch view := s.cfg.Members.View(); view.Self.Lifecycle {
+		case gossip.Waiting:
+			err = s.resume(ctx, view)
+		case gossip.Streaming, gossip.Refilling:
+			s.cfg.Logger.Info("streaming this node's slots")
+			if err = s.stream(ctx, view, view.Ring.Shared(view.Self.ID, view.Self.ID), new(gauge)); err == nil {
+				err = s.cfg.Members.Settle(ctx, view)
 			}
-		}
-		if !slices.ContainsFunc(plan.wanted, func(d donors) bool { return !d.metBy(plan.done) }) {
+		default:
 			return nil
 		}
-		if time.Now().After(warn) && ctx.Err() == nil {
-			warn = time.Now().Add(10 * time.Second)
-			s.cfg.Logger.Warn("waiting to stream this node's slots", "reason", failures)
+		if err != nil && !errors.Is(err, context.Canceled) {
+			complain(err)
+			rest(ctx, maxRetry/4)
 		}
-		if !rest(ctx, pause) {
-			return ctx.Err()
+	}
+	return ctx.Err()
+}
+
+// resume keeps what the node had streamed before it was set aside, unless the purge has
+// gone on without it.
+func (s *Service) resume(ctx context.Context, view *gossip.View) error {
+	if view.Horizon.Latest().Epoch >= view.Self.Since {
+		if err := s.drop(ctx, s.cfg.Store.Held(), func(ring.Slot) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return s.cfg.Members.Resume(ctx, view)
+}
+
+// patientWarning returns a function that logs why the node waits, unless the wait is short.
+func (s *Service) patientWarning() func(error) {
+	next := time.Now().Add(3 * time.Second)
+	return func(reason error) {
+		if time.Now().After(next) {
+			next = time.Now().Add(10 * time.Second)
+			s.cfg.Logger.Warn("waiting to stream this node's slots", "reason", reason)
 		}
 	}
 }
 
-func (s *Service) streamFrom(ctx context.Context, node *gossip.Node, slots *ring.SlotSet) error {
+// stream returns once the node has all that the earlier majorities of slots had, or
+// the members have changed. What it has already is not sent again.
+func (s *Service) stream(ctx context.Context, view *gossip.View, slots *ring.SlotSet, g *gauge) error {
+	ctx, cancel := s.during(ctx, view)
+	defer cancel()
+	var wanted []donors
+	shares, done := map[ring.NodeID]*ring.SlotSet{}, map[ring.NodeID]bool{}
+	for slot := range slots.All() {
+		d := donorsOf(view, slot)
+		wanted = append(wanted, d)
+		for _, id := range d.nodes {
+			ring.AddTo(shares, id, slot)
+		}
+	}
+	g.plan(len(shares))
+	s.streaming.Store(g)
+	defer s.streaming.CompareAndSwap(g, nil)
+
+	for pause, complain := minRetry, s.patientWarning(); ; pause = min(2*pause, maxRetry) {
+		var failures error
+		for id, slots := range shares {
+			if !done[id] {
+				err := s.streamFrom(ctx, view.Node(id), slots, g)
+				done[id], failures = err == nil, errors.Join(failures, err)
+			}
+		}
+		if !slices.ContainsFunc(wanted, func(d donors) bool { return !d.metBy(done) }) {
+			return nil
+		}
+		if g.stall(failures); !rest(ctx, pause) {
+			return ctx.Err()
+		}
+		complain(failures)
+	}
+}
+
+func (s *Service) streamFrom(ctx context.Context, node *gossip.Node, slots *ring.SlotSet, g *gauge) error {
 	p := s.backgroundPull(ctx, node, slots)
 	err := p.step(peer.OpPromises, p.scope.append(nil), func(in *wire.Reader) error {
 		seq, err := s.cfg.Store.ImportPromises(in.Rest())
@@ -121,44 +148,19 @@ func (s *Service) streamFrom(ctx context.Context, node *gossip.Node, slots *ring
 	if err != nil {
 		return fmt.Errorf("%s: %w", node.Name, err)
 	}
+	return s.pullAll(ctx, node, slots, g)
+}
+
+// pullAll is a pull whose result lasts, whatever --fsync says.
+func (s *Service) pullAll(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, g *gauge) error {
+	p := s.backgroundPull(ctx, from, slots)
+	p.report = g.reach
 	if err := p.run(); err != nil {
 		return err
 	}
-	return s.cfg.Store.Sync(time.Now().Add(p.timeout))
-}
-
-// runMending fetches the records that the store has found damaged.
-func (s *Service) runMending() {
-	for {
-		var retry <-chan time.Time
-		if !s.mend() {
-			retry = time.After(maxRetry)
-		}
-		select {
-		case <-s.cfg.Store.DamageFound():
-		case <-retry:
-		case <-s.ctx.Done():
-			return
-		}
+	if err := s.cfg.Store.Sync(time.Now().Add(p.timeout)); err != nil {
+		return err
 	}
-}
-
-// mend reports whether no damage is left.
-func (s *Service) mend() (whole bool) {
-	view, whole := s.cfg.Members.View(), true
-	for _, pos := range s.cfg.Store.Damage() {
-		d, done := donorsOf(view, pos.Slot()), map[ring.NodeID]bool{}
-		for _, id := range d.nodes {
-			p := s.backgroundPull(s.ctx, view.Node(id), nil)
-			p.whole = true
-			done[id] = p.fetchAt(pos) == nil
-		}
-		if d.need > 0 && d.metBy(done) {
-			s.cfg.Store.Mended(pos)
-			s.cfg.Logger.Info("a damaged value has been mended", "slot", pos.Slot(), "db", pos.DB())
-		} else {
-			whole = false
-		}
-	}
-	return whole
+	g.finishPull()
+	return nil
 }

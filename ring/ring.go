@@ -20,8 +20,8 @@ type Node struct {
 	Name, DC, Rack string
 	Weight         int
 	// Joining marks a node that takes writes for its slots but does not own
-	// them yet.
-	Joining bool
+	// them yet. Leaving marks one that owns its slots until others have them.
+	Joining, Leaving bool
 }
 
 // Set is the replicas of a slot in one data centre, sorted by id.
@@ -33,8 +33,8 @@ type Set struct {
 // Group is the replicas that some slots have in common. Within a Ring, slots
 // with the same replicas share one *Group, so their requests can share a batch.
 type Group struct {
-	// Sets has the owners in each data centre. Where a joining node is taking
-	// the slots over it also has the owners to be: a level holds only when it
+	// Sets has the owners in each data centre. Where the slots are
+	// changing hands it also has the owners to be: a level holds only when it
 	// holds in both.
 	Sets []Set
 	// Nodes is the union of Sets.
@@ -52,6 +52,7 @@ type Ring struct {
 	owners [Slots][]NodeID
 	spans  map[string][2]int // where each DC's owners lie within owners[slot]
 	groups [Slots]*Group
+	future map[string][]NodeID
 }
 
 // New places the slots on nodes, with up to replicas copies per data centre.
@@ -60,7 +61,7 @@ func New(nodes []Node, replicas int) *Ring {
 	for _, node := range nodes {
 		byDC[node.DC] = append(byDC[node.DC], node)
 	}
-	r := &Ring{dcs: slices.Sorted(maps.Keys(byDC)), spans: map[string][2]int{}}
+	r := &Ring{dcs: slices.Sorted(maps.Keys(byDC)), spans: map[string][2]int{}, future: map[string][]NodeID{}}
 
 	var tables []dcTable
 	width := 0
@@ -68,10 +69,11 @@ func New(nodes []Node, replicas int) *Ring {
 		settled := slices.DeleteFunc(slices.Clone(byDC[dc]), func(n Node) bool { return n.Joining })
 		table := dcTable{dc: dc, present: newContinuum(settled).table(replicas)}
 		table.future = table.present
-		if len(settled) < len(byDC[dc]) {
-			table.future = newContinuum(byDC[dc]).table(replicas)
+		staying := slices.DeleteFunc(slices.Clone(byDC[dc]), func(n Node) bool { return n.Leaving })
+		if !slices.Equal(settled, staying) {
+			table.future = newContinuum(staying).table(replicas)
 		}
-		tables = append(tables, table)
+		tables, r.future[dc] = append(tables, table), table.future
 		r.spans[dc] = [2]int{width, width + len(table.present)/Slots}
 		width = r.spans[dc][1]
 	}
@@ -100,6 +102,15 @@ func (r *Ring) Owners(slot Slot, dc string) []NodeID {
 	return r.owners[slot][span[0]:span[1]:span[1]]
 }
 
+// Heirs returns who will own slot in dc once the nodes have joined and left.
+func (r *Ring) Heirs(slot Slot, dc string) []NodeID { return row(r.future[dc], slot) }
+
+// Moves reports whether slot is changing hands in dc.
+func (r *Ring) Moves(slot Slot, dc string) bool {
+	owners, heirs := r.Owners(slot, dc), r.Heirs(slot, dc)
+	return len(owners) != len(heirs) || slices.ContainsFunc(heirs, func(id NodeID) bool { return !slices.Contains(owners, id) })
+}
+
 // AllOwners returns the owners of slot in every data centre, in the order of
 // stewardship.
 func (r *Ring) AllOwners(slot Slot) []NodeID { return r.owners[slot] }
@@ -115,7 +126,7 @@ func (r *Ring) Shared(a, b NodeID) *SlotSet {
 	return set
 }
 
-// dcTable has a data centre's replicas without and with its joining nodes.
+// dcTable has a data centre's replicas before and after its nodes have joined and left.
 type dcTable struct {
 	dc              string
 	present, future []NodeID
@@ -164,7 +175,7 @@ func newGroup(tables []dcTable, slot Slot) *Group {
 		if len(present) > 0 {
 			group.Sets = append(group.Sets, Set{table.dc, present})
 		}
-		if !slices.Equal(present, future) {
+		if len(future) > 0 && !slices.Equal(present, future) {
 			group.Sets = append(group.Sets, Set{table.dc, future})
 		}
 		group.Nodes = slices.Concat(group.Nodes, present, future)

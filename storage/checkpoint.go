@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -43,6 +44,20 @@ func (s *Store) needsCheckpoint() bool {
 
 func (s *Store) requestCheckpoint() { signal(s.wake) }
 
+// Checkpoint makes lasting what Sweep and Drop have done, which the log does not record.
+func (s *Store) Checkpoint(ctx context.Context) error {
+	outcome := make(chan error, 1)
+	for demands := s.demands; ; demands = nil {
+		select {
+		case demands <- outcome:
+		case err := <-outcome:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 func (s *Store) runCheckpoints() {
 	defer close(s.stopped)
 	tend := time.NewTicker(tendInterval)
@@ -53,6 +68,11 @@ func (s *Store) runCheckpoints() {
 			return
 		case <-s.wake:
 		case <-tend.C:
+		case outcome := <-s.demands:
+			err := s.checkpoint()
+			if outcome <- err; err != nil {
+				s.log.fail(err)
+			}
 		}
 		// Space in the log and under deleted keys comes back before the quota is judged.
 		over := s.cfg.MaxBytes > 0 && s.usedBytes() >= s.cfg.MaxBytes

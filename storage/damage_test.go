@@ -158,7 +158,7 @@ func TestASecondOpenIsRefused(t *testing.T) {
 func TestBadDeltasStoreNothing(t *testing.T) {
 	story(t, Config{}, func(t *testing.T, r *rig) {
 		encoded := record.AppendDeltas(nil, []record.Delta{set("a", "1", 1), set("b", "2", 1)})
-		if _, err := r.Merge(encoded[:len(encoded)-1], soon()); !strings.Contains(fmt.Sprint(err), "cut short") {
+		if _, err := r.Merge(encoded[:len(encoded)-1], 1, soon()); !strings.Contains(fmt.Sprint(err), "cut short") {
 			t.Fatal(err)
 		}
 		r.kill()

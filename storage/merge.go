@@ -24,11 +24,15 @@ const (
 
 // Merge logs and merges a run of encoded deltas. Readers see them at once, and
 // they are safe when the returned Seq is durable. After an error none is stored.
-func (s *Store) Merge(encoded []byte, deadline time.Time) (seq Seq, err error) {
+// issued is an epoch from before they were made or read.
+func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (seq Seq, err error) {
 	if err := s.awaitRoom(deadline); err != nil {
 		return 0, err
 	}
 	err = s.locked(func(r *Reader) error {
+		if s.cfg.Fence != nil && issued <= s.cfg.Fence() {
+			return ErrTooOld
+		}
 		in := wire.NewReader(encoded)
 		s.scratch = record.ReadDeltas(s.scratch[:0], in)
 		defer clear(s.scratch)
@@ -128,22 +132,29 @@ func (r *Reader) merge(d *record.Delta, seq Seq) {
 	st.highest = max(st.highest, d.Record.Highest().Time)
 	st.overwrite(d.Key.Pos, d.Record.Head.Stamp)
 
-	now := Found{Key: d.Key, Record: record.Merge(old.Record, d.Record)}
+	cells := record.Merge(old.Record, d.Record)
 	db := st.database(d.Key.Pos.DB())
 	if !db.flush.IsZero() {
-		now.Record = record.Merge(now.Record, record.Tombstone(db.flush))
+		cells = record.Merge(cells, record.Tombstone(db.flush))
 	}
 	var elements *collection.Collection
 	if old.Elements != nil || len(d.Elements) > 0 {
-		elements = r.mergeElements(&old, now.Record.Head, d.Elements)
-		now.Elements = elements.Summarize()
+		elements = r.mergeElements(&old, cells.Head, d.Elements)
 	}
-	if now.Record.Head.Stamp == db.flush {
-		now.Record.Head = record.Head{}
+	if cells.Head.Stamp == db.flush {
+		cells.Head = record.Head{}
 	}
+	r.replace(&old, cells, elements, seq)
+}
+
+// replace gives a key new cells and, unless they are nil, new elements.
+func (r *Reader) replace(old *Found, cells record.Record, elements *collection.Collection, seq Seq) {
+	now := Found{Key: old.Key, Record: cells, Elements: elements.Summarize()}
 	if now.Digest() == old.Digest() && elements == nil {
 		return
 	}
+	st := r.s.changeSlot(old.Key.Slot())
+	db := st.database(old.Key.Pos.DB())
 	st.digest = st.digest.Sub(old.Digest()).Add(now.Digest())
 	change := now.count()
 	if at := now.Record.Expiry.At; change.Expiring > 0 {
@@ -152,9 +163,9 @@ func (r *Reader) merge(d *record.Delta, seq Seq) {
 	change.add(old.count(), -1)
 	db.count.add(change, 1)
 	r.s.census[db.db].add(change, 1)
-	r.s.active.put(&old, now.Record, elements, now.Digest(), seq)
+	r.s.active.put(old, now.Record, elements, now.Digest(), seq)
 	if r.s.observer != nil {
-		r.s.observer(d.Key.Pos)
+		r.s.observer(old.Key.Pos)
 	}
 }
 

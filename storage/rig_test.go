@@ -91,7 +91,7 @@ func (r *rig) kill() { r.crash((*disktest.Dir).Kill) }
 func soon() time.Time { return time.Now().Add(time.Second) }
 
 func (r *rig) send(deltas ...record.Delta) (Seq, error) {
-	return r.Merge(record.AppendDeltas(nil, deltas), soon())
+	return r.Merge(record.AppendDeltas(nil, deltas), 1, soon())
 }
 
 func (r *rig) tryWrite(deltas ...record.Delta) error {

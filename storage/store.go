@@ -35,6 +35,9 @@ var (
 	// not been mended yet.
 	ErrDamaged = errors.New("the stored value is damaged")
 
+	// ErrTooOld reports a write from behind the fence, whose tombstone may be purged.
+	ErrTooOld = errors.New("the write has been on its way for too long")
+
 	errClosed = errors.New("the store is closed")
 )
 
@@ -53,6 +56,9 @@ type Config struct {
 	MemtableBytes int
 	// MaxBytes is a soft quota on the disk space in use. Zero means none.
 	MaxBytes int64
+	// Fence returns the latest epoch whose writes are refused. It is called with the
+	// store locked, and may be nil.
+	Fence func() uint32
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -66,8 +72,9 @@ type Store struct {
 	metrics *metrics
 	full    atomic.Bool
 
-	wake    chan struct{} // asks for a checkpoint
-	damaged chan struct{} // signals new damage
+	wake    chan struct{}   // asks for a checkpoint
+	demands chan chan error // asks for one, and for its outcome
+	damaged chan struct{}   // signals new damage
 	stop    chan struct{}
 	stopped chan struct{}
 
@@ -97,7 +104,7 @@ func Open(cfg Config) (*Store, error) {
 	}
 	s := &Store{
 		cfg: cfg, base: base, metrics: newMetrics(cfg.Metrics),
-		wake: make(chan struct{}, 1), damaged: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), demands: make(chan chan error), damaged: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 		active: new(memtable), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
 	}

@@ -135,7 +135,7 @@ func TestAReplayThatFillsTheTableDoesNotStallWrites(t *testing.T) {
 		r.kill()
 		r.cfg.MemtableBytes = 1 << 10
 		r.open()
-		_, err := r.Merge(set("a", "1", 1).Append(nil), time.Now().Add(time.Millisecond))
+		_, err := r.Merge(set("a", "1", 1).Append(nil), 1, time.Now().Add(time.Millisecond))
 		r.must(err)
 	})
 }
@@ -189,7 +189,7 @@ func BenchmarkMerge(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		d.Key, d.Record.Head.Stamp = keys[i%len(keys)], stamp(uint64(i+2))
 		encoded = d.Append(encoded[:0])
-		if _, err := r.Merge(encoded, deadline); err != nil {
+		if _, err := r.Merge(encoded, 1, deadline); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -160,7 +160,7 @@ func (c *Call) number(e *Entry, scratch *digits) ([]byte, bool) {
 func (c *Call) counterCells(e *Entry) *record.Record {
 	r := &e.Record
 	if !e.exists() && (!r.Expiry.Stamp.IsZero() || !r.Shape.Stamp.IsZero() || len(r.Totals) > 0) {
-		e.bury() // a new counter has no head of its own to kill these leftovers
+		c.bury(e) // a new counter has no head of its own to kill these leftovers
 	}
 	c.flatten(e, record.String)
 	return r

@@ -47,7 +47,7 @@ func (c *Call) create(e *Entry, t record.Type) {
 		return
 	}
 	if shape := e.Record.Shape.Type; shape != t && (shape != record.None || e.Record.Highest() != e.Record.Head.Stamp) {
-		e.bury()
+		c.bury(e)
 	}
 	c.dropExpiry(e)
 }

@@ -26,7 +26,9 @@ func (e *Entry) apply(change record.Record, elements ...record.Element) {
 
 // bury kills the cells that e has, and no others: a newer write that is still
 // on its way survives.
-func (e *Entry) bury() { e.apply(record.Tombstone(e.Record.Highest())) }
+func (c *Call) bury(e *Entry) {
+	e.apply(record.Record{Head: record.Head{Stamp: e.Record.Highest(), Deleted: true, Buried: c.Stamp.Time}})
+}
 
 func (e *Entry) exists() bool { return e.Type() != record.None }
 

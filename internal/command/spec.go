@@ -250,7 +250,7 @@ func (s *Spec) AppendKeys(dst []record.Key, db uint8, args [][]byte) []record.Ke
 func (s *Spec) Run(c *Call) {
 	for _, e := range c.Entries {
 		if e.Record.Expired(c.Now) {
-			e.bury()
+			c.bury(e)
 		}
 	}
 	s.leaf(c.Args).run(c)

@@ -60,6 +60,7 @@ func (n *Node) openStore(dir disk.Dir) (err error) {
 	cfg := storage.Config{
 		DataFile: filepath.Join(n.cfg.DataDir, "data.db"), LogDir: dir, MustExist: gossip.HasState(dir),
 		MemtableBytes: n.cfg.MemtableBytes, MaxBytes: int64(n.cfg.MaxDisk), Logger: n.env.Logger, Metrics: n.metrics,
+		Fence: func() uint32 { return n.members.View().Horizon.Fence },
 	}
 	if n.cfg.Fsync == FsyncEverySec {
 		cfg.SyncInterval = time.Second
@@ -97,6 +98,7 @@ func (n *Node) buildCluster(dir disk.Dir, secret string) (err error) {
 
 	n.repair = repair.New(repair.Config{
 		Store: n.store, Members: n.members, Interval: n.cfg.RepairInterval,
+		TombstoneLife: n.cfg.hintTTL(), Now: n.env.Now, Hints: n.pendingHints, Writers: func() []uint64 { return n.coordinator.Writers() },
 		RequestTimeout: n.cfg.RequestTimeout, PeerTimeout: n.cfg.PeerTimeout, Logger: n.env.Logger, Metrics: n.metrics,
 	}, peers)
 	n.onQuietStop(n.repair.Close)
@@ -122,7 +124,7 @@ func (n *Node) openMembers(dir disk.Dir, secret string, peerListener net.Listene
 		return err
 	}
 	n.members, err = gossip.Open(gossip.Config{
-		Name: n.cfg.Name, DC: n.cfg.DC, Rack: n.cfg.Rack, Replicas: n.cfg.Replicas, Seeds: n.cfg.Seeds,
+		Name: n.cfg.Name, DC: n.cfg.DC, Rack: n.cfg.Rack, Replicas: n.cfg.Replicas, Weight: n.cfg.Weight, Seeds: n.cfg.Seeds,
 		Listen: n.cfg.GossipListen, Advertise: gossipIP, PeerAddress: peerAddress, ClientAddress: clientAddress, Secret: secret,
 		Interval: n.cfg.GossipInterval, PhiThreshold: n.cfg.PhiThreshold, Timeout: n.cfg.PeerTimeout,
 		Dir: dir, Network: n.env.Network, Now: n.env.Now, Peers: pool, Logger: n.env.Logger, Metrics: n.metrics,
@@ -147,11 +149,18 @@ func (n *Node) openHints() (err error) {
 	}
 	hints, err := hintstore.Open(hintstore.Config{
 		Dir: dir, Cluster: n.members.Cluster(),
-		TTL: time.Duration(n.cfg.HintTTLSeconds) * time.Second, MaxBytes: int64(n.cfg.HintMaxBytes),
+		TTL: n.cfg.hintTTL(), MaxBytes: int64(n.cfg.HintMaxBytes),
 		Now: n.env.Now, Logger: n.env.Logger, Metrics: n.metrics, Ready: n.coordinator.CanShip, Ship: n.coordinator.Ship,
 	})
 	n.hints.Store(hints)
 	return err
+}
+
+func (n *Node) pendingHints() int64 {
+	if hints := n.hints.Load(); hints != nil {
+		return hints.Pending()
+	}
+	return 0
 }
 
 func (n *Node) serveAdmin() error {

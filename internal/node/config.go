@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"dynonode/coordinator"
+	"dynonode/gossip"
 	"dynonode/internal/server"
 )
 
@@ -27,7 +28,7 @@ type Config struct {
 	Advertise, AdvertiseClient                    string
 	Seeds                                         []string
 	DC, Rack                                      string
-	Replicas                                      int
+	Replicas, Weight                              int
 
 	ReadLevel, WriteLevel coordinator.Level
 	Prefixes              []server.PrefixLevels
@@ -60,7 +61,7 @@ func DefaultConfig() Config {
 	return Config{
 		Name: host, DataDir: "./data",
 		Listen: "127.0.0.1:6379", PeerListen: "127.0.0.1:8101", GossipListen: "127.0.0.1:7946", AdminListen: "127.0.0.1:9180",
-		DC: "dc1", Rack: "rack1", Replicas: 3,
+		DC: "dc1", Rack: "rack1", Replicas: 3, Weight: 1,
 		ReadLevel: coordinator.Quorum, WriteLevel: coordinator.Quorum,
 		Fsync: FsyncAlways, MemtableBytes: 64 << 20,
 		HintedHandoff: true, HintMode: HintsDurable, HintTTLSeconds: 86400, HintMaxBytes: 1 << 30,
@@ -89,6 +90,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(label(&c.DC), "dc", "the node's data centre")
 	f.Var(label(&c.Rack), "rack", "the node's rack")
 	f.Var(number(&c.Replicas, 1, 64), "replicas", "copies of each key in each data centre")
+	f.Var(number(&c.Weight, 1, gossip.MaxWeight), "weight", "the node's share of its rack's slots, relative to the others")
 
 	f.Var(level(&c.ReadLevel), "read-consistency", "default level of reads")
 	f.Var(level(&c.WriteLevel), "write-consistency", "default level of writes")
@@ -101,12 +103,12 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.VarPF(truth(&c.HintedHandoff), "enable-hinted-handoff", "", "keep the writes that a replica misses, and deliver them later").NoOptDefVal = "true"
 	f.StringVar(&c.HintDir, "hint-dir", c.HintDir, "`directory` for hints; hints in the data directory if empty")
 	f.Var(choice(&c.HintMode, HintsDurable, HintsMemory), "hint-mode", "durable or memory")
-	f.Var(number(&c.HintTTLSeconds, 0, 1<<31-1), "hint-ttl-seconds", "how long a hint is kept")
+	f.Var(number(&c.HintTTLSeconds, 0, 1<<31-1), "hint-ttl-seconds", "how long a hint is kept, and a tombstone at least")
 	f.Var(size(&c.HintMaxBytes, 0), "hint-max-bytes", "space for all hints")
 
 	f.Var(positive(&c.PhiThreshold), "phi-threshold", "suspicion at which a silent peer is Down")
 	f.Var(duration(&c.GossipInterval, time.Millisecond), "gossip-interval", "time between heartbeats")
-	f.Var(duration(&c.RepairInterval, 0), "repair-interval", "pause between rounds of anti-entropy; 0 turns it off")
+	f.Var(duration(&c.RepairInterval, 0), "repair-interval", "pause between rounds of anti-entropy; 0 turns it off, and the purge of tombstones with it")
 	f.Var(duration(&c.RequestTimeout, 10*time.Millisecond), "request-timeout", "a client request's deadline")
 	f.Var(duration(&c.PeerTimeout, 10*time.Millisecond), "peer-timeout", "deadline of each connect, handshake, write and awaited read between nodes")
 	f.Var(duration(&c.DrainTime, 0), "drain-time", "how long the node goes on serving after SIGTERM has turned /readyz to 503")
@@ -141,6 +143,8 @@ func (c Config) settings() map[string]string {
 	})
 	return shown
 }
+
+func (c Config) hintTTL() time.Duration { return time.Duration(c.HintTTLSeconds) * time.Second }
 
 func (c Config) password() (string, error) {
 	if c.PasswordFile == "" {

@@ -111,14 +111,8 @@ func (n *Node) join(ctx context.Context) error {
 			return err
 		}
 	}
-	if n.members.View().Self.Lifecycle != gossip.Settled {
-		n.env.Logger.Info("streaming this node's slots")
-		if err := n.repair.Stream(ctx); err != nil {
-			return err
-		}
-		if err := n.members.Settle(ctx); err != nil {
-			return err
-		}
+	if err := n.repair.Join(ctx); err != nil {
+		return err
 	}
 	if err := n.members.Serve(ctx); err != nil {
 		return err
@@ -140,6 +134,11 @@ func (n *Node) Metrics() *prometheus.Registry { return n.metrics }
 func (n *Node) Run(ctx context.Context) (err error) {
 	select {
 	case err = <-n.failed:
+		if errors.Is(err, gossip.ErrDeparted) {
+			err = nil
+			n.env.Logger.Info("this node has been decommissioned, and stops")
+			time.Sleep(max(n.cfg.DrainTime, n.cfg.GossipInterval)) // peers may not all know yet
+		}
 	case <-ctx.Done():
 		if n.Ready() {
 			n.draining.Store(true)
@@ -176,11 +175,11 @@ func (n *Node) stopParts() (err error) {
 	return err
 }
 
-// Ready reports whether the node serves and is not stopping.
+// Ready reports whether the node serves and is not stopping or leaving.
 func (n *Node) Ready() bool {
 	select {
 	case <-n.serving:
-		return !n.draining.Load()
+		return !n.draining.Load() && n.members.View().Self.Lifecycle != gossip.Departing
 	default:
 		return false
 	}

@@ -49,6 +49,9 @@ const (
 	OpSubscribers // describe a node's subscriptions
 	OpScript      // load, find or flush cached scripts
 
+	OpTask  // start long work of repair, or ask how it goes
+	OpHints // keep the hints of a node that is leaving
+
 	opLimit
 )
 

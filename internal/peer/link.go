@@ -70,7 +70,7 @@ type link struct {
 	roundTrip time.Duration // the least seen
 }
 
-func (p *Pool) newLink(name, lane string) *link {
+func (p *Pool) newLink(ctx context.Context, name, lane string) *link {
 	l := &link{
 		cfg: &p.cfg, name: name, calls: map[uint32]call{}, hangUp: func(error) {},
 		wake: make(chan struct{}, 1), retry: make(chan struct{}, 1),
@@ -79,10 +79,10 @@ func (p *Pool) newLink(name, lane string) *link {
 	}
 	l.watchdog = time.AfterFunc(time.Hour, l.watch)
 	l.watchdog.Stop()
-	if p.ctx.Err() != nil {
+	if ctx.Err() != nil {
 		l.fail(errClosed)
 	} else {
-		p.links.Go(func() { l.run(p.ctx) })
+		p.links.Go(func() { l.run(ctx) })
 	}
 	return l
 }

@@ -77,9 +77,23 @@ func (p *Pool) Peer(name string) *Peer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.peers[name] == nil {
-		p.peers[name] = &Peer{p.newLink(name, "requests"), p.newLink(name, "background")}
+		ctx, cancel := context.WithCancel(p.ctx)
+		p.peers[name] = &Peer{p.newLink(ctx, name, "requests"), p.newLink(ctx, name, "background"), cancel}
 	}
 	return p.peers[name]
+}
+
+// Forget ends the connections to a node that has left the cluster.
+func (p *Pool) Forget(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if peer := p.peers[name]; peer != nil {
+		peer.close()
+		delete(p.peers, name)
+		for _, vec := range []*prometheus.MetricVec{p.queued.MetricVec, p.sent.MetricVec, p.failures.MetricVec} {
+			vec.DeletePartialMatch(prometheus.Labels{"peer": name})
+		}
+	}
 }
 
 // Close fails all calls and ends all connections.
@@ -91,7 +105,10 @@ func (p *Pool) Close() {
 }
 
 // Peer is the way to one other node.
-type Peer struct{ requests, background *link }
+type Peer struct {
+	requests, background *link
+	close                context.CancelFunc
+}
 
 // Send sends client traffic. It never blocks. done is called once, perhaps
 // before Send returns, and must not block; the answer is its to keep.

@@ -10,7 +10,7 @@ import (
 // A record is a run of cells, each behind its kind, in the order of the kinds:
 //
 //	1 value      stamp, bytes
-//	2 tombstone  stamp
+//	2 tombstone  stamp, when it was buried or 0 (varint)
 //	3 expiry     stamp, time (8 bytes)
 //	4 total      writer (8 bytes), base, birth, stamp, bytes
 //	5 shape      stamp, type (1 byte)
@@ -34,7 +34,7 @@ func (r Record) Append(b []byte) []byte {
 	switch {
 	case r.Head.Stamp.IsZero():
 	case r.Head.Deleted:
-		b = r.Head.Stamp.Append(append(b, cellTombstone))
+		b = wire.AppendUvarint(r.Head.Stamp.Append(append(b, cellTombstone)), r.Head.Buried)
 	default:
 		b = wire.AppendBytes(r.Head.Stamp.Append(append(b, cellValue)), r.Head.Value)
 	}
@@ -52,7 +52,7 @@ func (r Record) Append(b []byte) []byte {
 
 // Size returns an upper bound on the length of r's wire form.
 func (r Record) Size() int {
-	const stamp, length = 16, 5
+	const stamp, length = 16, 10
 	size := 1 + (1 + stamp + length + len(r.Head.Value))
 	if !r.Expiry.Stamp.IsZero() {
 		size += 1 + stamp + 8
@@ -93,7 +93,7 @@ func ReadRecord(r *wire.Reader) Record {
 			rec.Head = Head{Stamp: stamp, Value: r.Bytes()}
 		case cellTombstone:
 			stamp = ReadStamp(r)
-			rec.Head = Head{Stamp: stamp, Deleted: true}
+			rec.Head = Head{Stamp: stamp, Deleted: true, Buried: r.Uvarint()}
 		case cellExpiry:
 			stamp = ReadStamp(r)
 			rec.Expiry = Expiry{stamp, int64(r.Uint64())}

@@ -89,11 +89,8 @@ func (e Element) Score() float64 {
 		return score
 	}
 	for _, total := range e.Cells.Totals {
-		// An exponent is no part of a total, and could ask for a huge number.
-		if total.Base == e.Cells.Base() && !bytes.ContainsAny(total.Sum, "eEpP") {
-			if term, ok := new(big.Rat).SetString(string(total.Sum)); ok {
-				sum.Add(sum, term)
-			}
+		if term, ok := parseSum(total.Sum); ok && total.Base == e.Cells.Base() {
+			sum.Add(sum, term)
 		}
 	}
 	score, _ = sum.Float64()

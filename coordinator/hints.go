@@ -1,0 +1,101 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"dynonode/gossip"
+	"dynonode/internal/peer"
+	"dynonode/internal/wire"
+	"dynonode/ring"
+)
+
+// A hint is the epoch of its write's issue, and the wire form of one delta behind its length.
+
+// hints does not touch the deltas, which alias requests that may have been answered long ago.
+func (w *write) hints() [][]byte {
+	hints, all := make([][]byte, len(w.cuts)-1), make([]byte, 0, len(w.payload)+10*len(w.cuts))
+	for i := range hints {
+		start := len(all)
+		all = wire.AppendBytes(wire.AppendUvarint(all, uint64(w.issued)), w.payload[w.cuts[i]:w.cuts[i+1]])
+		hints[i] = all[start:]
+	}
+	return hints
+}
+
+// hint keeps w for a replica that did not store it. The local one catches up by
+// anti-entropy: its hints would be on the disk that has just failed it.
+func (c *Coordinator) hint(node *gossip.Node, w *write) {
+	if node.Peer == nil {
+		w.missed.Store(true)
+	} else if c.hints != nil && !w.repair && !node.Lifecycle.Leaves() {
+		c.hints.Add(node.ID, w.hints())
+	}
+}
+
+func takesHints(node *gossip.Node) bool {
+	return node.Peer != nil && node.State() == gossip.Normal && node.Reachable()
+}
+
+// CanShip reports whether hints for a replica should be given to Ship now.
+func (c *Coordinator) CanShip(to ring.NodeID) bool {
+	view := c.cfg.Members.View()
+	node := view.Node(to)
+	return node == nil || node.Lifecycle.Leaves() || takesHints(node) || view.Self.Lifecycle == gossip.Departing
+}
+
+// Ship delivers a run of hints. Those for a node that leaves are dropped: its heirs
+// stream from the other replicas. So are those behind the fence, which the replicas have
+// converged on. A node that is leaving itself passes on those that it cannot deliver.
+func (c *Coordinator) Ship(ctx context.Context, to ring.NodeID, hints []byte) error {
+	view := c.cfg.Members.View()
+	node := view.Node(to)
+	if node == nil || node.Lifecycle.Leaves() {
+		return nil
+	}
+	if view.Self.Lifecycle == gossip.Departing && !takesHints(node) {
+		return passOn(ctx, view, to, hints)
+	}
+	var deltas []byte
+	oldest := uint64(math.MaxUint32)
+	for in := wire.NewReader(hints); in.More(); {
+		if issued, delta := in.Uvarint(), in.Bytes(); issued > uint64(view.Horizon.Fence) {
+			deltas, oldest = append(deltas, delta...), min(oldest, issued)
+		}
+	}
+	if len(deltas) == 0 {
+		return nil
+	}
+	_, err := node.Peer.Call(ctx, peer.OpStore, view.Epoch, append(fence{}.append(wire.AppendUvarint(nil, oldest)), deltas...))
+	return err
+}
+
+func passOn(ctx context.Context, view *gossip.View, to ring.NodeID, hints []byte) error {
+	err := errors.New("no node can take over the hints")
+	for _, node := range view.Nodes {
+		if node.ID != to && takesHints(node) {
+			if _, err = node.Peer.Call(ctx, peer.OpHints, view.Epoch, append(wire.AppendUint16(nil, uint16(to)), hints...)); err == nil {
+				break
+			}
+		}
+	}
+	return err
+}
+
+func (c *Coordinator) handleHints(ctx context.Context, m peer.Message) ([]byte, error) {
+	if _, err := c.view(); err != nil {
+		return nil, err
+	}
+	in := wire.NewReader(m.Payload)
+	to := []ring.NodeID{ring.NodeID(in.Uint16())}
+	var hints [][]byte
+	for in.More() {
+		hints = append(hints, wire.AppendBytes(wire.AppendUvarint(nil, in.Uvarint()), in.Bytes()))
+	}
+	if in.Err() != nil || c.hints == nil {
+		return nil, in.Err()
+	}
+	c.hints.Add(to[0], hints) // if there is no room, anti-entropy makes up for them
+	return nil, c.hints.Sync(ctx, to)
+}

@@ -1,0 +1,122 @@
+package gossip
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrDeparted is how Failed reports that the node has been decommissioned.
+var ErrDeparted = errors.New("the node has been decommissioned")
+
+// save writes the node's state with a roster and a vote, and only then lets
+// them take effect. The caller holds saveMu.
+func (s *Service) save(roster Roster, vote vote) error {
+	s.mu.Lock()
+	state := s.saved
+	state.Roster, state.Vote, state.Addresses = roster, vote, s.addressesOf(roster)
+	s.moved = false
+	s.mu.Unlock()
+	if err := state.write(s.cfg.Dir); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.saved.Roster, s.saved.Vote = roster, vote
+	return nil
+}
+
+// adopt takes on roster, which has been agreed, if it is newer than the node's.
+func (s *Service) adopt(roster Roster) error {
+	s.saveMu.Lock()
+	defer s.saveMu.Unlock()
+	present := s.roster()
+	if roster.Epoch <= present.Epoch {
+		return nil
+	}
+	if err := roster.check(); err != nil {
+		return err
+	}
+	if present.Epoch > 0 && roster.Cluster != present.Cluster {
+		return errors.New("the roster is another cluster's")
+	}
+	if s.View() != nil && !roster.seats(s.self) {
+		return s.retire(present, roster)
+	}
+	if err := s.save(roster, vote{}); err != nil {
+		return err
+	}
+	s.cluster.Store(&roster.Cluster)
+	if roster.seats(s.self) {
+		s.show(roster)
+		s.cfg.Logger.Debug("roster changed", "epoch", roster.Epoch, "members", len(roster.Members))
+		s.sendHeartbeats()
+		s.noteDepartures(present, roster)
+	}
+	return nil
+}
+
+// show makes roster the node's view.
+func (s *Service) show(roster Roster) {
+	old := s.View()
+	if old == nil || old.Placed != roster.Placed {
+		old = &View{Ring: roster.ring()}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old.Placed != roster.Placed {
+		s.placedAt = time.Now()
+	}
+	s.publish(s.newView(roster, old.Ring))
+	s.updateStates()
+}
+
+func (s *Service) publish(view *View) {
+	if old := s.view.Swap(view); old != nil {
+		close(old.Superseded)
+	} else {
+		close(s.seated)
+	}
+}
+
+// noteDepartures tells those who are in before and not in after.
+func (s *Service) noteDepartures(before, after Roster) {
+	for _, m := range before.Members {
+		if after.index(m.Name) < 0 {
+			s.cfg.Logger.Info("a member has left the cluster", "peer", m.Name)
+			s.mu.Lock()
+			s.departed[m.Name] = time.Now()
+			address := s.saved.Addresses[m.Incarnation]
+			s.mu.Unlock()
+			s.dismiss(heartbeat{Cluster: after.Cluster, From: m.Name, Incarnation: m.Incarnation, address: address})
+		}
+	}
+}
+
+// retire ends a node that has lost its seat, for good: its data would bring back what
+// has been deleted since.
+func (s *Service) retire(present, roster Roster) error {
+	const wayOut = "this data directory is no longer part of the cluster. To join as a new node, empty it"
+	seat, seated := roster.member(s.cfg.Name)
+	departed := !seated && s.View().Self.Lifecycle == Departing
+	reason := fmt.Sprintf("%q has been removed: %s", s.cfg.Name, wayOut)
+	if departed {
+		reason = fmt.Sprintf("%q has been decommissioned: %s", s.cfg.Name, wayOut)
+	} else if seated && seat.Incarnation != s.self.Incarnation {
+		reason = fmt.Sprintf("another node has taken over the name %q: %s", s.cfg.Name, wayOut)
+	}
+	s.mu.Lock()
+	s.saved.Retired = reason
+	s.mu.Unlock()
+	if !departed {
+		err := errors.Join(errors.New(reason), s.save(present, vote{}))
+		s.fail(err)
+		return err
+	}
+	if err := s.save(roster, vote{}); err != nil {
+		return err
+	}
+	s.show(roster)
+	s.fail(ErrDeparted)
+	return nil
+}

@@ -1,0 +1,220 @@
+package gossip
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// This file has the changes that members make to the roster.
+
+const (
+	// stepPatience is how long a step is tried for.
+	stepPatience = 3 * consentTimeout
+	// forcedLeap takes a forced step's epoch past those that the other side of a split
+	// can have reached.
+	forcedLeap = 1 << 10
+)
+
+// take tries one step from the roster of view. It does nothing if the roster has changed
+// since, so callers look at the view afterwards.
+func (s *Service) take(ctx context.Context, view *View, forced bool, step func(Roster) Roster) error {
+	base := s.roster()
+	if base.Epoch != view.Epoch {
+		return nil
+	}
+	next, by := step(base), s.majority(base)
+	alive := slices.DeleteFunc(slices.Clone(by.voters), func(name string) bool { return name != s.cfg.Name && s.gone(name) })
+	if forced && len(alive) < by.need && len(alive) > 0 {
+		next.Epoch += forcedLeap
+		next.Placed, by = next.Epoch, electorate{alive, len(alive)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stepPatience)
+	defer cancel()
+	for round := uint64(0); ; {
+		err := s.change(ctx, base, next, by, &round)
+		if s.roster().Epoch != base.Epoch {
+			return nil
+		}
+		if !pause(ctx, retryPause()) {
+			return err
+		}
+	}
+}
+
+// gone reports whether a member is Down, or so long silent that it soon will be.
+func (s *Service) gone(name string) bool {
+	view := s.View()
+	i := slices.IndexFunc(view.Nodes, func(n *Node) bool { return n.Name == name })
+	return i < 0 || view.Nodes[i] != view.Self && (!view.Nodes[i].Reachable() || s.Silent(name))
+}
+
+func (s *Service) become(ctx context.Context, view *View, name string, lifecycle Lifecycle) error {
+	return s.take(ctx, view, false, func(r Roster) Roster { return r.with(name, lifecycle) })
+}
+
+// Settle makes the local node, which has streamed its slots under view, a full owner.
+func (s *Service) Settle(ctx context.Context, view *View) error {
+	return s.become(ctx, view, s.cfg.Name, Settled)
+}
+
+// Park sets a joiner aside, so that it holds nobody up.
+func (s *Service) Park(ctx context.Context, view *View, name string) error {
+	return s.become(ctx, view, name, Waiting)
+}
+
+// Resume lets the local node, which is Waiting, go on with its join.
+func (s *Service) Resume(ctx context.Context, view *View) error {
+	if err := s.roster().queued(Streaming, Departing, Dropped); err != nil {
+		return err
+	}
+	return s.become(ctx, view, s.cfg.Name, Streaming)
+}
+
+// Conclude takes out the members that are leaving, whose slots have moved under view.
+func (s *Service) Conclude(ctx context.Context, view *View) error {
+	return s.take(ctx, view, false, func(r Roster) Roster {
+		next := r.step()
+		next.Members = slices.DeleteFunc(next.Members, func(m Member) bool { return m.Lifecycle.Leaves() })
+		return next
+	})
+}
+
+// Advance moves the horizon, all members having converged under view. Tombstones are
+// kept for life at least.
+func (s *Service) Advance(ctx context.Context, view *View, mark Mark, life time.Duration) error {
+	return s.take(ctx, view, false, func(r Roster) Roster {
+		r.Epoch, r.Horizon = r.Epoch+1, r.Horizon.after(mark, life, s.cfg.Now())
+		return r
+	})
+}
+
+// Depart begins to decommission the local node.
+func (s *Service) Depart(ctx context.Context, force bool) error {
+	for view := s.View(); view.Self.Lifecycle != Departing; view = s.View() {
+		roster, names := s.roster(), []string{s.cfg.Name}
+		if view.Self.Lifecycle != Settled {
+			return errors.New("this node is still joining: stop it, and remove it through another")
+		}
+		if !slices.ContainsFunc(view.Nodes, func(n *Node) bool { return n != view.Self && n.Lifecycle == Settled }) {
+			return errors.New("no other node could take the data")
+		}
+		if err := cmp.Or(roster.queued(Streaming), s.absentee(view, names)); err != nil {
+			return err
+		}
+		if err := roster.shortOfCopies(names); err != nil && !force {
+			return fmt.Errorf("%w; --force does it anyway", err)
+		}
+		if err := s.become(ctx, view, s.cfg.Name, Departing); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Drop begins to remove dead members. If it is forced while others of their data centres
+// are away too, they leave at once, with no handover, which it reports.
+func (s *Service) Drop(ctx context.Context, names []string, force bool) (abruptly bool, _ error) {
+	for i, name := range names {
+		if s.roster().index(name) < 0 {
+			return false, fmt.Errorf("the cluster has no member %q", names[i])
+		} else if name == s.cfg.Name {
+			return false, fmt.Errorf("%q is this node: decommission it, or remove it through another", name)
+		}
+	}
+	for {
+		view, roster := s.View(), s.roster()
+		absent := s.absentee(view, names)
+		abruptly = abruptly || absent != nil && force
+		if !slices.ContainsFunc(roster.Members, func(m Member) bool {
+			return slices.Contains(names, m.Name) && (m.Lifecycle != Dropped || abruptly)
+		}) {
+			return abruptly, nil
+		}
+		if i := slices.IndexFunc(names, func(name string) bool { return !s.gone(name) }); i >= 0 && !force {
+			return false, fmt.Errorf("%q is running: decommission it, or stop it first", names[i])
+		}
+		if err := cmp.Or(roster.losesData(names), absent, roster.shortOfCopies(names)); err != nil && !force {
+			return false, fmt.Errorf("%w; --force does it anyway", err)
+		}
+		err := s.take(ctx, view, force, func(r Roster) Roster { return r.drop(names, abruptly) })
+		if errors.Is(err, errNoConsent) && !force {
+			return false, fmt.Errorf("%w; --force does without one", err)
+		} else if err != nil {
+			return false, err
+		}
+	}
+}
+
+// owners returns those of the named members that own slots.
+func (r Roster) owners(names []string) []Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool {
+		return !slices.Contains(names, m.Name) || m.Lifecycle == Streaming || m.Lifecycle == Waiting
+	})
+}
+
+// absentee returns an error if a node that the handover of the named ones needs is away.
+func (s *Service) absentee(view *View, names []string) error {
+	for _, leaver := range s.roster().owners(names) {
+		for _, node := range view.Nodes {
+			needed := node.Lifecycle.Whole() || node.Lifecycle == Refilling
+			if node.DC == leaver.DC && needed && !slices.Contains(names, node.Name) && s.gone(node.Name) {
+				return fmt.Errorf("%q is away, and the slots of %q cannot move safely without it", node.Name, leaver.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// count returns the owners in dc that would stay if the named ones left, and those whose
+// data would be gone.
+func (r Roster) count(dc string, names []string) (staying, dead int) {
+	for _, m := range r.Members {
+		switch named := slices.Contains(names, m.Name); {
+		case m.DC != dc || m.Lifecycle == Streaming || m.Lifecycle == Waiting:
+		case named || m.Lifecycle == Dropped:
+			dead++
+		case m.Lifecycle != Departing:
+			staying++
+		}
+	}
+	return staying, dead
+}
+
+func (r Roster) shortOfCopies(names []string) error {
+	for _, m := range r.owners(names) {
+		if staying, _ := r.count(m.DC, names); staying < r.Replicas {
+			return fmt.Errorf("that would leave %d copies in %s, where --replicas asks for %d", staying, m.DC, r.Replicas)
+		}
+	}
+	return nil
+}
+
+func (r Roster) losesData(names []string) error {
+	for _, m := range r.owners(names) {
+		if staying, dead := r.count(m.DC, names); dead > min(r.Replicas, staying+dead)/2 {
+			return fmt.Errorf("acknowledged writes may exist only on the nodes of %s that would be gone", m.DC)
+		}
+	}
+	return nil
+}
+
+// drop returns the step that gives up on the named members. A join that is under way
+// waits, since slots move between two sets of owners only.
+func (r Roster) drop(names []string, abruptly bool) Roster {
+	next, owners := r.step(), r.owners(names)
+	for i, m := range next.Members {
+		if slices.Contains(owners, m) {
+			next.set(i, Dropped)
+		} else if m.Lifecycle == Streaming && len(owners) > 0 {
+			next.set(i, Waiting)
+		}
+	}
+	next.Members = slices.DeleteFunc(next.Members, func(m Member) bool {
+		return slices.Contains(names, m.Name) && (abruptly || m.Lifecycle != Dropped)
+	})
+	return next
+}

@@ -1,0 +1,162 @@
+package record
+
+import (
+	"bytes"
+	"math/big"
+	"slices"
+	"strconv"
+)
+
+// foldFrom is how many totals of writers that are gone are worth folding into one.
+const foldFrom = 4
+
+// Purge says which cells a replica no longer needs. It is the one way in which a record
+// shrinks. All replicas have converged on what it removes, so each comes to the same
+// result, and merging a purged record with one that is not changes no value.
+type Purge struct {
+	// Floor is a time below which every tombstone is on every replica, and nothing
+	// that it has killed is anywhere.
+	Floor uint64
+	// Mark is a time that the floor will reach only after the replicas have converged
+	// on this purge.
+	Mark uint64
+	// Writers is sorted. It has those that may have added to a total since the floor.
+	Writers []uint64
+}
+
+func (p Purge) old(r Record) bool { return max(r.Highest().Time, r.Head.Buried) < p.Floor }
+
+// final reports whether a total will never be added to again.
+func (p Purge) final(t Total) bool {
+	_, live := slices.BinarySearch(p.Writers, t.Writer)
+	return t.Birth.Time < p.Floor && !live
+}
+
+// Key returns what is left of a key's own cells. Those that show nothing go only all
+// together, or one could come out from under another.
+func (p Purge) Key(r Record, hasElements bool) Record {
+	if !hasElements && !r.HasValue() && r.Expiry.At == 0 && p.old(r) {
+		return Record{}
+	}
+	return p.fold(r)
+}
+
+// Element returns what is left of an element.
+func (p Purge) Element(e Element) Element {
+	switch {
+	case !e.Cells.HasValue() && p.old(e.Cells):
+		e.Cells = Record{}
+	case e.Type == Hash || e.Type == SortedSet:
+		e.Cells = p.fold(e.Cells)
+	case e.Type == Bitmap || e.Type == HyperLogLog:
+		e.Cells = p.keepPeak(e.Cells)
+	}
+	return e
+}
+
+// fold moves the sums of final totals into the total of writer 0. Each is first left
+// as a zero, which outranks its old self on other replicas, and is purged in its turn.
+func (p Purge) fold(r Record) Record {
+	zeroed := func(t Total) bool { return t.Writer != 0 && t.Stamp.Writer == 0 }
+	spent := func(t Total) bool { return zeroed(t) && t.Stamp.Time < p.Floor }
+	if slices.ContainsFunc(r.Totals, spent) {
+		r.Totals = slices.DeleteFunc(slices.Clone(r.Totals), spent)
+	}
+	var final []Total
+	for _, t := range r.Totals {
+		if p.final(t) && !zeroed(t) {
+			final = append(final, t)
+		}
+	}
+	if len(final) < foldFrom {
+		return r
+	}
+	folded := Total{Base: r.Base(), Stamp: Stamp{Time: p.Mark}}
+	var sums [][]byte
+	var changes []Total
+	for _, t := range final {
+		if t.Base == r.Base() {
+			sums = append(sums, t.Sum)
+		}
+		t.Stamp, t.Sum = Stamp{Time: max(p.Mark, t.Stamp.Time+1)}, []byte("0")
+		if folded.Birth, folded.Stamp = folded.Birth.Max(t.Birth), folded.Stamp.Max(t.Stamp); t.Writer != 0 {
+			changes = append(changes, t)
+		}
+	}
+	if len(sums) > 0 {
+		folded.Sum = addSums(sums)
+		changes = slices.Insert(changes, 0, folded)
+	}
+	return Merge(r, Record{Totals: changes})
+}
+
+func addSums(sums [][]byte) []byte {
+	total, places := new(big.Rat), 0
+	for _, sum := range sums {
+		if term, ok := parseSum(sum); ok {
+			_, fraction, _ := bytes.Cut(sum, []byte("."))
+			total, places = total.Add(total, term), max(places, len(fraction))
+		}
+	}
+	text := []byte(total.FloatString(places))
+	if places > 0 {
+		text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+	}
+	return text
+}
+
+// parseSum refuses an exponent, which is no part of a total and could ask for a huge number.
+func parseSum(sum []byte) (*big.Rat, bool) {
+	if bytes.ContainsAny(sum, "eEpP") {
+		return nil, false
+	}
+	return new(big.Rat).SetString(string(sum))
+}
+
+// keepPeak is fold for totals of which only the highest shows.
+func (p Purge) keepPeak(r Record) Record {
+	var peak int64
+	var keeper uint64
+	count := 0
+	for _, t := range r.Totals {
+		if n, err := strconv.ParseInt(string(t.Sum), 10, 64); err != nil {
+			return r
+		} else if p.final(t) {
+			if count++; count == 1 || n > peak {
+				peak, keeper = n, t.Writer
+			}
+		}
+	}
+	if count > 1 {
+		r.Totals = slices.DeleteFunc(slices.Clone(r.Totals), func(t Total) bool { return p.final(t) && t.Writer != keeper })
+	}
+	return r
+}
+
+// Recent returns d without the cells that the replicas have converged on. A delta that
+// was kept for long must not bring those back: their tombstones may be gone.
+func (p Purge) Recent(d Delta) Delta {
+	d.Record = p.recent(d.Record)
+	var elements []Element
+	for _, e := range d.Elements {
+		if e.Cells = p.recent(e.Cells); !e.Cells.IsZero() {
+			elements = append(elements, e)
+		}
+	}
+	d.Elements = elements
+	return d
+}
+
+func (p Purge) recent(r Record) Record {
+	if p.old(Record{Head: r.Head}) {
+		r.Head = Head{}
+	}
+	if r.Expiry.Stamp.Time < p.Floor {
+		r.Expiry = Expiry{}
+	}
+	if r.Shape.Stamp.Time < p.Floor {
+		r.Shape = Shape{}
+	}
+	r.Totals = slices.DeleteFunc(slices.Clone(r.Totals), func(t Total) bool { return t.Stamp.Time < p.Floor || p.final(t) })
+	return r
+}
