@@ -64,12 +64,18 @@ func (t *term) propose(deltas []record.Delta) storage.Proposal {
 
 // accept reports whether a quorum holds the proposal. If not, the steward must give
 // up its ballots: it takes an intent under one of them to be on a quorum.
-func (t *term) accept(proposal storage.Proposal) bool {
+func (r *round) accept(proposal storage.Proposal) bool {
 	if len(proposal.Intents) == 0 {
 		return true
 	}
-	nodes := t.candidates()
-	return t.tally(t.broadcast(nodes, t.message(peer.OpAccept, proposal.Append(nil))), len(nodes), nil, t.quorum.metBy)
+	nodes := r.candidates()
+	if r.tally(r.broadcast(nodes, r.message(peer.OpAccept, proposal.Append(nil))), len(nodes), nil, r.quorum.metBy) {
+		return true
+	}
+	slotOf := func(intent storage.SlotIntent) ring.Slot { return intent.Slot }
+	return r.stale && regroup(r, proposal.Intents, slotOf, func(again *round, intents []storage.SlotIntent) bool {
+		return again.accept(storage.Proposal{Scope: proposal.Scope, Intents: intents})
+	})
 }
 
 // settle empties the intents of a proposal that a quorum has stored. Nobody waits

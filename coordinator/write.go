@@ -118,20 +118,27 @@ func (r *round) scatter(w *write) (<-chan answer, int) {
 // storeAgain stores w under the newer roster that a replica has told of. Merging
 // twice is harmless.
 func (r *round) storeAgain(w *write) bool {
+	return regroup(r, w.deltas, func(d record.Delta) ring.Slot { return d.Key.Slot() }, func(again *round, deltas []record.Delta) bool {
+		return again.store(&write{deltas: deltas, issued: w.issued, fence: w.fence, repair: w.repair})
+	})
+}
+
+// regroup waits for the next roster, and has do finish the work of r with each group of
+// replicas that items have under it.
+func regroup[T any](r *round, items []T, slotOf func(T) ring.Slot, do func(*round, []T) bool) bool {
 	select {
 	case <-r.view.Superseded:
 	case <-time.After(time.Until(r.deadline)):
 		return false
 	}
 	view := r.c.cfg.Members.View()
-	byGroup := map[*ring.Group][]record.Delta{}
-	for _, d := range w.deltas {
-		group := view.Ring.Group(d.Key.Slot())
-		byGroup[group] = append(byGroup[group], d)
+	byGroup := map[*ring.Group][]T{}
+	for _, item := range items {
+		group := view.Ring.Group(slotOf(item))
+		byGroup[group] = append(byGroup[group], item)
 	}
-	for group, deltas := range byGroup {
-		again := r.c.newRound(view, group, r.level, r.deadline)
-		if !again.store(&write{deltas: deltas, issued: w.issued, fence: w.fence, repair: w.repair}) {
+	for group, items := range byGroup {
+		if again := r.c.newRound(view, group, r.level, r.deadline); !do(again, items) {
 			r.cause = again.cause
 			return false
 		}

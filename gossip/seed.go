@@ -155,11 +155,14 @@ func (s *Service) takeSeat() error {
 				v.blank, v.seeds)
 		default:
 			err = s.meet(v.members)
+			if err == nil && slices.ContainsFunc(v.members, func(seed seedReport) bool { return seed.Taken }) {
+				err = errNameTaken
+			}
 			if roster := s.roster(); err == nil && !roster.seats(s.self) {
 				if err := roster.fits(s.self, s.cfg.Replicas); err != nil {
 					return err
 				}
-				err = s.apply(roster, v.members, &round)
+				err = s.apply(roster, &round)
 			}
 		}
 		if !errors.Is(err, errNameTaken) {
@@ -206,10 +209,7 @@ const takenFor = 6
 var errNameTaken = errors.New("a node of that name is running in the cluster: give this one another --name")
 
 // apply tries once to have the node admitted.
-func (s *Service) apply(roster Roster, seeds []seedReport, round *uint64) error {
-	if slices.ContainsFunc(seeds, func(seed seedReport) bool { return seed.Taken }) {
-		return errNameTaken
-	}
+func (s *Service) apply(roster Roster, round *uint64) error {
 	next, err := roster.admit(s.self)
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ func main() {
 	}
 	root.AddCommand(devCommand(), serveCommand(), readyCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), importCommand(), compactCommand())
+	root.AddCommand(repairCommand(), decommissionCommand(), removeCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "dynonode:", err)
 		os.Exit(1)

@@ -23,32 +23,6 @@ const (
 	streamPatience = 30 * time.Second
 )
 
-// Status is the body of /status.
-type Status struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Cluster string `json:"cluster"`
-	Epoch   uint32 `json:"epoch"`
-	Ready   bool   `json:"ready"`
-	// Storage is "ok", or why the node does not store all that it is sent.
-	Storage      string `json:"storage"`
-	Keys         int64  `json:"keys"`
-	HintsPending int64  `json:"hints_pending"`
-	// Peers includes the node itself.
-	Peers []Peer `json:"peers"`
-}
-
-// Peer is a member as the node sees it.
-type Peer struct {
-	Name         string  `json:"name"`
-	DC           string  `json:"dc"`
-	Rack         string  `json:"rack"`
-	State        string  `json:"state"`
-	Phi          float64 `json:"phi"`
-	SkewSeconds  float64 `json:"clock_skew_seconds"`
-	HintsPending int64   `json:"hints_pending"`
-}
-
 // Node is what the routes report on.
 type Node interface {
 	Ready() bool

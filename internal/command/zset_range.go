@@ -52,7 +52,8 @@ func (q zrangeQuery) run(c *Call) {
 
 func (q *zrangeQuery) parseOptions(c *Call, args [][]byte) bool {
 	q.limit = -1
-	for ok := true; len(args) > 0; args = args[1:] {
+	var ok bool
+	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
 		case !q.store && resp.Is(arg, "withscores"):
 			q.withScores = true

@@ -168,7 +168,7 @@ func (n *Node) serveAdmin() error {
 	if err != nil {
 		return network.ListenError("--admin-listen", err)
 	}
-	routes := admin.NewServer(n, admin.Operations{"backup": n.backup}, n.metrics, n.env.Logger)
+	routes := admin.NewServer(n, n.Operations(), n.metrics, n.env.Logger)
 	n.tasks.Go(func() {
 		if err := routes.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			n.fail(err)

@@ -16,7 +16,6 @@ import (
 	"dynonode/coordinator"
 	"dynonode/gossip"
 	"dynonode/hintstore"
-	"dynonode/internal/admin"
 	"dynonode/internal/disk"
 	"dynonode/internal/network"
 	"dynonode/internal/peer"
@@ -183,29 +182,4 @@ func (n *Node) Ready() bool {
 	default:
 		return false
 	}
-}
-
-// Status describes the node and its view of the cluster.
-func (n *Node) Status() admin.Status {
-	status := admin.Status{Name: n.cfg.Name, Version: Version(), Ready: n.Ready(), Storage: "ok"}
-	if view := n.members.View(); view != nil {
-		status.Cluster, status.Epoch = view.Cluster, view.Epoch
-	}
-	if err := n.store.Err(); err != nil {
-		status.Storage = err.Error()
-	} else if n.store.Full() {
-		status.Storage = storage.ErrFull.Error()
-	}
-	for _, count := range n.store.Census() {
-		status.Keys += count.Keys
-	}
-	hints := n.hints.Load()
-	for _, m := range n.members.Statuses() {
-		peer := admin.Peer{Name: m.Name, DC: m.DC, Rack: m.Rack, State: m.State.String(), Phi: m.Phi, SkewSeconds: m.Skew.Seconds()}
-		if hints != nil {
-			peer.HintsPending = hints.PendingFor(m.ID)
-		}
-		status.Peers, status.HintsPending = append(status.Peers, peer), status.HintsPending+peer.HintsPending
-	}
-	return status
 }

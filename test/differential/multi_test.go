@@ -56,7 +56,7 @@ func checkMulti(p *pair) {
 
 // checkWatch has another client do something between a WATCH and its EXEC.
 func checkWatch(p *pair) {
-	other := p.world.connect(p.t, "2")
+	other := p.connect(p.t, "2")
 	for _, between := range []string{
 		"GET a", "SET a 1", "SET z 1", "HSET h g 1", "HSET h f 1", "HDEL h absent", "SADD absent m", "SETNX a 2", "DEL h", "INCR a",
 		"EXPIRE a 10000", "RENAME h absent", "LPOP absent", "FLUSHALL", "SET absent 1\nDEL absent",
@@ -93,7 +93,7 @@ func checkBlocking(p *pair) {
 	for range *steps / 60 { // Redis looks at its timeouts only ten times a second
 		p.derived(g, rules, 12)
 	}
-	other := p.world.connect(p.t, "2")
+	other := p.connect(p.t, "2")
 	for wait, write := range map[string]string{
 		"BLPOP a b 0": "RPUSH b 1 2", "BRPOP a b 20": "RPUSH a 1 2", "BLMOVE a b LEFT RIGHT 0": "LPUSH a 1 2",
 		"BRPOPLPUSH a b 0": "SET b 1\nLPUSH a 1", "BLMPOP 0 2 a b RIGHT COUNT 2": "RPUSH c 1 2 3\nRENAME c b",

@@ -41,6 +41,7 @@ type Cluster struct {
 
 	t       *testing.T
 	options Options
+	dir     string
 	began   time.Time
 	clients *simnet.Host
 
@@ -81,7 +82,7 @@ func play(t *testing.T, options Options, story func(*testing.T, *Cluster)) (even
 }
 
 func (c *Cluster) build(t *testing.T, dir string) {
-	c.t, c.began, c.Net = t, time.Now(), simnet.New(c.options.Seed)
+	c.t, c.dir, c.began, c.Net = t, dir, time.Now(), simnet.New(c.options.Seed)
 	c.clients = c.Net.Host(netip.AddrFrom4([4]byte{192, 0, 2, 250}))
 	for dc, size := range c.options.DCs {
 		for i := range size {
@@ -89,14 +90,35 @@ func (c *Cluster) build(t *testing.T, dir string) {
 		}
 	}
 	for _, n := range c.Nodes {
-		for _, seed := range c.Nodes[:min(3, len(c.Nodes))] {
-			n.Config.Seeds = append(n.Config.Seeds, seed.Name+":7946")
-		}
-		if c.options.Configure != nil {
-			c.options.Configure(&n.Config)
-		}
+		c.configure(n)
 	}
 	c.mendLinks()
+}
+
+func (c *Cluster) configure(n *Node) {
+	for _, seed := range c.Nodes[:min(3, len(c.Nodes))] {
+		n.Config.Seeds = append(n.Config.Seeds, seed.Name+":7946")
+	}
+	if c.options.Configure != nil {
+		c.options.Configure(&n.Config)
+	}
+}
+
+// Add makes a new machine in a data centre. It is not started.
+func (c *Cluster) Add(dc string) *Node {
+	n := c.newNode(c.dir, dc, fmt.Sprint("rack", len(c.DC(dc))%3+1))
+	c.Nodes = append(c.Nodes, n)
+	c.configure(n)
+	for _, other := range c.Nodes[:len(c.Nodes)-1] {
+		c.Net.SetLink(n.ip, other.ip, c.usualLink(n, other))
+		c.Net.SetLink(other.ip, n.ip, c.usualLink(other, n))
+	}
+	return n
+}
+
+// Running returns the nodes whose processes exist.
+func (c *Cluster) Running() []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Up() || n.Exited() })
 }
 
 func (c *Cluster) destroy() {
@@ -205,7 +227,7 @@ func (c *Cluster) Await(limit time.Duration, what string, holds func() bool) {
 func (c *Cluster) AwaitHealthy() {
 	c.t.Helper()
 	c.Await(time.Minute, "the running nodes are ready and Normal", func() bool {
-		running := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.Up() })
+		running := c.Running()
 		return !slices.ContainsFunc(running, func(n *Node) bool {
 			return !n.Status().Ready || slices.ContainsFunc(running, func(peer *Node) bool { return n.Sees(peer) != "Normal" })
 		})
@@ -231,6 +253,6 @@ func (c *Cluster) AwaitQuiet() {
 		before := fetched
 		time.Sleep(2*interval + time.Second)
 		fetched = c.Total("dynonode_repair_fetched_records_total")
-		return fetched == before && !slices.ContainsFunc(c.Nodes, func(n *Node) bool { return n.Up() && n.Status().HintsPending > 0 })
+		return fetched == before && !slices.ContainsFunc(c.Running(), func(n *Node) bool { return n.Status().HintsPending > 0 })
 	})
 }

@@ -23,6 +23,7 @@ func drawOptions(seed uint64, random *rand.Rand) Options {
 	memtable := pick(random, 4<<10, 32<<10, 64<<20)
 	gossip := pick(random, 100*time.Millisecond, 250*time.Millisecond, time.Second)
 	repair := pick(random, 500*time.Millisecond, 2*time.Second)
+	hintTTL := pick(random, 86400, 4) // with the short one, tombstones are purged
 	return Options{
 		Seed: seed,
 		DCs: pick(random, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{1}, []int{2}, []int{4}, []int{5},
@@ -32,7 +33,7 @@ func drawOptions(seed uint64, random *rand.Rand) Options {
 		Configure: func(cfg *node.Config) {
 			cfg.Replicas, cfg.Fsync, cfg.HintedHandoff, cfg.HintMode = replicas, fsync, handoff, hintMode
 			cfg.MemtableBytes, cfg.GossipInterval, cfg.RepairInterval = memtable, gossip, repair
-			cfg.PeerTimeout = 3 * time.Second
+			cfg.PeerTimeout, cfg.HintTTLSeconds = 3*time.Second, hintTTL
 		},
 	}
 }

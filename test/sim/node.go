@@ -39,6 +39,7 @@ type Node struct {
 type run struct {
 	node   *node.Node
 	host   *simnet.Host
+	ctx    context.Context
 	stop   context.CancelFunc
 	exited chan struct{}
 	err    error
@@ -96,6 +97,13 @@ func (n *Node) setUpset(upset bool) {
 // Start starts the process.
 func (n *Node) Start() {
 	n.c.t.Helper()
+	if err := n.TryStart(); err != nil {
+		n.c.t.Fatalf("start %s: %v", n.Name, err)
+	}
+}
+
+// TryStart is Start for a process that may refuse to.
+func (n *Node) TryStart() error {
 	n.awaitExit()
 	n.c.Note("start %s", n.Name)
 	data, hints := n.Data, n.Hints
@@ -115,10 +123,11 @@ func (n *Node) Start() {
 		Logger: slog.New(slog.NewTextHandler(n.c, &slog.HandlerOptions{ReplaceAttr: dropTime})).With("node", n.Name),
 	})
 	if err != nil {
-		n.c.t.Fatalf("start %s: %v", n.Name, err)
+		r.host.Kill()
+		return err
 	}
-	var ctx context.Context
-	ctx, r.stop = context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.Background())
+	r.ctx, r.stop = ctx, stop
 	go func() {
 		defer close(r.exited)
 		if r.err = r.node.Run(ctx); ctx.Err() == nil {
@@ -129,6 +138,7 @@ func (n *Node) Start() {
 	n.runs = append(n.runs, r)
 	n.mu.Unlock()
 	n.setUpset(false)
+	return nil
 }
 
 func dropTime(_ []string, a slog.Attr) slog.Attr {
@@ -144,14 +154,22 @@ func (n *Node) awaitExit() {
 	}
 }
 
-// Failure returns why the process has stopped by itself, or nil if it has not.
-func (n *Node) Failure() error {
+// Exited reports whether the latest process has ended.
+func (n *Node) Exited() bool {
 	select {
 	case <-n.latest().exited:
-		return n.latest().err
+		return true
 	default:
+		return false
+	}
+}
+
+// Failure returns why the process has stopped by itself, or nil if it has not.
+func (n *Node) Failure() error {
+	if !n.Exited() {
 		return nil
 	}
+	return n.latest().err
 }
 
 // Stop ends the process as SIGTERM does.

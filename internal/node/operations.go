@@ -1,0 +1,81 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"dynonode/internal/admin"
+	"dynonode/internal/progress"
+	"dynonode/repair"
+)
+
+var errNotServing = errors.New("this node has not joined the cluster yet")
+
+// Operations returns the long work that an operator can ask of the node.
+func (n *Node) Operations() admin.Operations {
+	return admin.Operations{"backup": n.backup, "repair": n.repairNow, "decommission": n.decommission, "remove": n.remove}
+}
+
+// Repair returns the part that moves and mends slots, once the node serves.
+func (n *Node) Repair() (*repair.Service, error) {
+	select {
+	case <-n.serving:
+		return n.repair, nil
+	default:
+		return nil, errNotServing
+	}
+}
+
+// reporter passes progress on to caller, and each new trouble as a note.
+func reporter(caller *admin.Caller, stage string) func(repair.Progress) {
+	var told string
+	return func(p repair.Progress) {
+		caller.Update(progress.State{Stage: stage, Unit: "slots", Done: int64(p.Done), Total: int64(p.Total)})
+		if p.Trouble != "" && p.Trouble != told {
+			told = p.Trouble
+			caller.Note("waiting: " + p.Trouble)
+		}
+	}
+}
+
+func (n *Node) repairNow(ctx context.Context, _ url.Values, caller *admin.Caller) (string, error) {
+	service, err := n.Repair()
+	if err != nil {
+		return "", err
+	}
+	mended, err := service.Repair(ctx, reporter(caller, "comparing"))
+	var lines []string
+	var total uint64
+	for _, m := range mended {
+		lines, total = append(lines, fmt.Sprintf("%s: %d records mended", m.Node, m.Records)), total+m.Records
+	}
+	return strings.Join(append(lines, fmt.Sprintf("%d records mended in all", total)), "\n"), err
+}
+
+func (n *Node) decommission(ctx context.Context, args url.Values, caller *admin.Caller) (string, error) {
+	service, err := n.Repair()
+	if err == nil {
+		err = service.Decommission(ctx, args.Has("force"), reporter(caller, "handing over"))
+	}
+	if err != nil {
+		return "", err
+	}
+	return n.cfg.Name + " has handed over its slots and hints, and stops", nil
+}
+
+func (n *Node) remove(ctx context.Context, args url.Values, caller *admin.Caller) (string, error) {
+	service, err := n.Repair()
+	if len(args["name"]) == 0 {
+		err = errors.New("no node is named")
+	}
+	if err == nil {
+		err = service.Remove(ctx, args["name"], args.Has("force"), reporter(caller, "restoring copies"))
+	}
+	if err != nil {
+		return "", err
+	}
+	return "removed " + strings.Join(args["name"], ", "), nil
+}

@@ -1,0 +1,52 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"dynonode/repair"
+)
+
+// operationPatience is when an operator gives up on a command.
+const operationPatience = 2 * time.Minute
+
+func (n *Node) operate(what string, op func(context.Context, *repair.Service) error) error {
+	n.c.Note("through %s: %s", n.Name, what)
+	r := n.latest()
+	service, err := r.node.Repair()
+	if err == nil {
+		ctx, cancel := context.WithTimeout(r.ctx, operationPatience)
+		defer cancel()
+		err = op(ctx, service)
+	}
+	n.c.Note("through %s: %s has ended: %v", n.Name, what, err)
+	return err
+}
+
+func ignore(repair.Progress) {}
+
+// Decommission takes the node out of the cluster.
+func (n *Node) Decommission(force bool) error {
+	return n.operate("decommission", func(ctx context.Context, s *repair.Service) error { return s.Decommission(ctx, force, ignore) })
+}
+
+// Remove drops dead nodes through n.
+func (n *Node) Remove(force bool, dead ...*Node) error {
+	var names []string
+	for _, node := range dead {
+		names = append(names, node.Name)
+	}
+	return n.operate("remove "+names[0], func(ctx context.Context, s *repair.Service) error { return s.Remove(ctx, names, force, ignore) })
+}
+
+// Repair runs a round of repair through n, and returns how many records it has mended.
+func (n *Node) Repair() (records uint64, _ error) {
+	err := n.operate("repair", func(ctx context.Context, s *repair.Service) error {
+		mended, err := s.Repair(ctx, ignore)
+		for _, m := range mended {
+			records += m.Records
+		}
+		return err
+	})
+	return records, err
+}
