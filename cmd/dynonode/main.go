@@ -27,6 +27,8 @@ func main() {
 	root.AddCommand(devCommand(), serveCommand(), readyCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), importCommand(), compactCommand())
 	root.AddCommand(repairCommand(), decommissionCommand(), removeCommand())
+	root.AddCommand(configCommand(), versionCommand())
+	guide(root) // after the last command has been added
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "dynonode:", err)
 		os.Exit(1)

@@ -26,12 +26,20 @@ func Load(flags *pflag.FlagSet, getenv func(string) string) (err error) {
 				err = errors.Join(err, fmt.Errorf("%s=%q: %w", name, text, invalid))
 			}
 			f.Changed = true
+			setOrigin(f, name)
 		}
 	})
 	if path := flags.Lookup(configFlag).Value.String(); err == nil && path != "" {
 		return loadFile(flags, path)
 	}
 	return err
+}
+
+func setOrigin(f *pflag.Flag, origin string) {
+	if f.Annotations == nil {
+		f.Annotations = map[string][]string{}
+	}
+	f.Annotations[originMark] = []string{origin}
 }
 
 func keyOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
@@ -79,6 +87,7 @@ func loadFile(flags *pflag.FlagSet, path string) error {
 			if err = setFromFile(f.Value, val); err != nil {
 				err = fmt.Errorf("%s: %w", key.Value, err)
 			}
+			setOrigin(f, fmt.Sprintf("%s:%d", path, key.Line))
 		}
 		if err != nil {
 			return fmt.Errorf("%s:%d: %w", path, key.Line, err)

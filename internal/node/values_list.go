@@ -26,12 +26,14 @@ type itemized interface{ add(item string) error }
 
 func (l list[T]) Type() string { return "list" }
 
-func (l list[T]) String() string {
+func (l list[T]) String() string { return strings.Join(l.items(), ",") }
+
+func (l list[T]) items() []string {
 	items := make([]string, len(*l.target))
 	for i, item := range *l.target {
 		items[i] = l.format(item)
 	}
-	return strings.Join(items, ",")
+	return items
 }
 
 func (l list[T]) Set(text string) error {
