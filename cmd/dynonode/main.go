@@ -24,7 +24,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(devCommand(), serveCommand(), readyCommand())
+	root.AddCommand(devCommand(), serveCommand(), readyCommand(), statusCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), importCommand(), compactCommand())
 	root.AddCommand(repairCommand(), decommissionCommand(), removeCommand())
 	root.AddCommand(configCommand(), versionCommand())

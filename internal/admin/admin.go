@@ -5,7 +5,6 @@ package admin
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -26,7 +25,7 @@ const (
 // Node is what the routes report on.
 type Node interface {
 	Ready() bool
-	Status() Status
+	Observed
 }
 
 // Server serves a node's routes.
@@ -52,12 +51,7 @@ func NewServer(node Node, operations Operations, metrics prometheus.Gatherer, lo
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		out := json.NewEncoder(w)
-		out.SetIndent("", "  ")
-		_ = out.Encode(node.Status()) // the caller has hung up
-	})
+	addObservers(mux, node)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	for name, op := range operations {
 		mux.Handle("POST /"+name, s.guard(op))

@@ -9,7 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-type fakeNode struct{ ready bool }
+type fakeNode struct {
+	Observed
+	ready bool
+}
 
 func (n fakeNode) Ready() bool    { return n.ready }
 func (n fakeNode) Status() Status { return Status{Ready: n.ready, Peers: []Peer{{State: "Down"}}} }
@@ -33,7 +36,7 @@ func TestRoutes(t *testing.T) {
 		{true, "GET", "/debug/pprof/", 404, ""},
 	} {
 		w := httptest.NewRecorder()
-		server := NewServer(fakeNode{c.ready}, nil, metrics, slog.New(slog.DiscardHandler))
+		server := NewServer(fakeNode{ready: c.ready}, nil, metrics, slog.New(slog.DiscardHandler))
 		server.Handler.ServeHTTP(w, httptest.NewRequest(c.method, c.path, nil))
 		if w.Code != c.code || !strings.Contains(w.Body.String(), c.body) {
 			t.Errorf("%+v: got %d %q", c, w.Code, w.Body)

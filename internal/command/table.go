@@ -143,7 +143,7 @@ var table = []struct {
 		{Name: "time", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Return the node's time."},
 		{Name: "role", Arity: 1, Kind: Connection, Flags: Fast,
 			Summary: "Return the node's part in replication.", Note: "Every node takes writes, so each is a master with no replicas."},
-		memoryCommand,
+		memoryCommand, slowLogCommand, latencyCommand,
 		{Name: "info", Arity: -1, Kind: Connection,
 			Syntax: "[section ...]", Summary: "Describe the node.", Note: "Fewer fields. The keyspace section counts this node's copy."},
 		{Name: "command", Arity: -1, Kind: Connection, Summary: "Describe every command.", Subcommands: []*Spec{

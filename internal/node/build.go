@@ -188,6 +188,7 @@ func (n *Node) serveClients(password string) error {
 		ReadLevel: n.cfg.ReadLevel, WriteLevel: n.cfg.WriteLevel, Prefixes: n.cfg.Prefixes,
 		Password: password, Settings: n.cfg.settings(), Limits: n.cfg.Limits,
 	}, n.coordinator)
+	n.clients = clients
 	for _, op := range []peer.Op{peer.OpPublish, peer.OpSubscribers, peer.OpScript} {
 		n.peers.Handle(op, clients.HandlePeer)
 	}

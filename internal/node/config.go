@@ -83,7 +83,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(listenAddress(&c.Listen), "listen", "address for Redis clients")
 	f.Var(listenAddress(&c.PeerListen), "peer-listen", "address for requests from other nodes")
 	f.Var(listenAddress(&c.GossipListen), "gossip-listen", "address for gossip, TCP and UDP")
-	f.Var(listenAddress(&c.AdminListen), "admin-listen", "address for HTTP: /healthz, /readyz, /status and /metrics")
+	f.Var(listenAddress(&c.AdminListen), "admin-listen", "address for HTTP: the status page, /healthz, /readyz, /status and /metrics")
 	f.Var(host(&c.Advertise), "advertise", "host that other nodes reach this one on; derived from the listen addresses if empty")
 	f.Var(clientAddress(&c.AdvertiseClient), "advertise-client", "address that cluster-aware clients are given for this node; derived from --listen and --advertise if empty")
 	f.Var(seeds(&c.Seeds), "seeds", "gossip addresses, comma-separated; may include the node itself")
@@ -128,6 +128,8 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(duration(&c.Limits.ScriptTime, time.Millisecond), "script-timeout", "how long a script may run")
 	f.Var(size(&c.Limits.ScriptBytes, 1<<20), "max-script-bytes", "about how much memory a script may take")
 
+	f.Var(duration(&c.Limits.SlowTime, time.Microsecond), "slowlog-threshold", "time from which a batch of commands enters the SLOWLOG")
+	f.Var(number(&c.Limits.SlowEntries, 1, 1<<16), "slowlog-max-len", "entries that the SLOWLOG keeps")
 	f.Var(logLevel(&c.LogLevel), "log-level", "debug, info, warn or error")
 	f.Var(choice(&c.LogFormat, "text", "json"), "log-format", "text or json")
 	return f

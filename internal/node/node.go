@@ -19,6 +19,7 @@ import (
 	"dynonode/internal/disk"
 	"dynonode/internal/network"
 	"dynonode/internal/peer"
+	"dynonode/internal/server"
 	"dynonode/repair"
 	"dynonode/storage"
 )
@@ -58,6 +59,7 @@ type Node struct {
 	peers       *peer.Server
 	repair      *repair.Service
 	coordinator *coordinator.Coordinator
+	clients     *server.Server
 	hints       atomic.Pointer[hintstore.Store] // nil before the node has a seat, and with handoff off
 
 	serving    chan struct{}

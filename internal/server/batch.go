@@ -174,9 +174,7 @@ func (c *conn) execute(requests []*coordinator.Request) {
 			s.cluster.Local(request)
 		}
 	} else {
-		start := s.cfg.Now()
-		s.cluster.Do(requests)
-		s.metrics.batchSeconds.Observe(max(s.cfg.Now().Sub(start), 0).Seconds())
+		c.timeBatch(requests)
 	}
 	var published []command.Message
 	for _, request := range requests {

@@ -94,6 +94,9 @@ type Limits struct {
 	// ScriptTime and ScriptBytes stop a script, with nothing written.
 	ScriptTime  time.Duration
 	ScriptBytes int
+	// SLOWLOG keeps the latest SlowEntries of the batches that took SlowTime.
+	SlowTime    time.Duration
+	SlowEntries int
 }
 
 // DefaultLimits returns limits that admit what Redis admits by default.
@@ -110,6 +113,8 @@ func DefaultLimits() Limits {
 		MaxSubscriberBytes: 32 << 20,
 		ScriptTime:         time.Second,
 		ScriptBytes:        256 << 20,
+		SlowTime:           50 * time.Millisecond,
+		SlowEntries:        128,
 	}
 }
 
@@ -127,6 +132,8 @@ func (l Limits) withDefaults() Limits {
 		MaxSubscriberBytes: cmp.Or(l.MaxSubscriberBytes, d.MaxSubscriberBytes),
 		ScriptTime:         cmp.Or(l.ScriptTime, d.ScriptTime),
 		ScriptBytes:        cmp.Or(l.ScriptBytes, d.ScriptBytes),
+		SlowTime:           cmp.Or(l.SlowTime, d.SlowTime),
+		SlowEntries:        cmp.Or(l.SlowEntries, d.SlowEntries),
 	}
 }
 

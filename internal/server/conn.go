@@ -150,7 +150,7 @@ func (c *conn) run(args [][]byte) {
 // handle runs a command that the server has a handler for.
 func (c *conn) handle(spec *command.Spec, args [][]byte) {
 	if spec.Kind != command.Keyspace || c.settle() {
-		handlers[spec.Name](c, args)
+		c.runHandler(spec, args)
 	}
 }
 

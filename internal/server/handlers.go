@@ -89,6 +89,7 @@ var handlers = map[string]func(c *conn, args [][]byte){
 func init() {
 	handlers["exec"] = (*conn).exec // it runs other handlers, so the map cannot name it
 	maps.Copy(handlers, scriptHandlers)
+	maps.Copy(handlers, monitorHandlers)
 }
 
 // HandlePeer answers another node's AskPeers. It never waits.

@@ -46,10 +46,10 @@ func failureOf(code coordinator.Code) failure {
 
 // metrics has every label resolved in advance, so counting is one atomic add.
 type metrics struct {
-	commands               []prometheus.Counter // by command.Spec.Index
-	failures               [len(failureNames)]prometheus.Counter
-	batchSeconds           prometheus.Histogram
-	published, unconfirmed prometheus.Counter
+	commands                     []prometheus.Counter // by command.Spec.Index
+	failures                     [len(failureNames)]prometheus.Counter
+	batchSeconds                 prometheus.Histogram
+	published, unconfirmed, slow prometheus.Counter
 	// INFO reads these too.
 	open, blocked, accepted, refused, processed atomic.Int64
 }
@@ -71,6 +71,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	m.batchSeconds = with.NewHistogram(prometheus.HistogramOpts{
 		Name: "dynonode_client_batch_seconds", Help: "Time that the cluster took to answer one batch of a connection's requests.",
 		Buckets: prometheus.ExponentialBuckets(50e-6, 2, 17),
+	})
+	m.slow = with.NewCounter(prometheus.CounterOpts{
+		Name: "dynonode_client_slow_total", Help: "Entries made in the SLOWLOG.",
 	})
 	m.published = with.NewCounter(prometheus.CounterOpts{
 		Name: "dynonode_pubsub_published_total", Help: "Messages that this node's clients published.",

@@ -45,6 +45,7 @@ type Server struct {
 	metrics  *metrics
 	scripts  *script.Engine
 	broker   broker
+	slow     slowLog
 	started  time.Time
 	settings map[string]string
 	password [sha256.Size]byte

@@ -25,6 +25,9 @@ func settingsOf(cfg Config) map[string]string {
 		"maxclients":                strconv.Itoa(cfg.Limits.MaxClients),
 		"proto-max-bulk-len":        strconv.Itoa(cfg.Limits.MaxValueBytes),
 		"client-query-buffer-limit": strconv.Itoa(cfg.Limits.MaxInputBytes),
+		"slowlog-log-slower-than":   strconv.FormatInt(cfg.Limits.SlowTime.Microseconds(), 10),
+		"slowlog-max-len":           strconv.Itoa(cfg.Limits.SlowEntries),
+		"latency-monitor-threshold": "0",
 		"read-consistency":          cfg.ReadLevel.String(),
 		"write-consistency":         cfg.WriteLevel.String(),
 	}

@@ -37,6 +37,7 @@ var checks = []struct {
 	{"session", checkSession},
 	{"clients", checkClients},
 	{"introspection", checkIntrospection},
+	{"monitors", checkMonitors},
 	{"framing", checkFraming},
 	{"multi", checkMulti},
 	{"watch", checkWatch},
