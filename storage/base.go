@@ -52,7 +52,8 @@ type base struct {
 
 func openBase(path string) (*base, error) {
 	b := &base{path: path}
-	var err error
+	before, err := os.Stat(path) // bbolt reports what is wrong with the path
+	existed := err == nil
 	fault := b.guard(func() {
 		b.db, err = bbolt.Open(path, 0o600, &bbolt.Options{
 			Timeout:         time.Second,
@@ -69,6 +70,13 @@ func openBase(path string) (*base, error) {
 		return nil, err
 	case err != nil:
 		return nil, disk.Damaged(path, err)
+	}
+	if after, err := os.Stat(path); err == nil && existed && !os.SameFile(before, after) {
+		// Compact has replaced the file whose lock was waited for.
+		if err := b.close(); err != nil {
+			return nil, err
+		}
+		return openBase(path)
 	}
 	return b, nil
 }

@@ -19,8 +19,6 @@ const (
 	// compactSuffix marks the copy. The name is fixed so that crashes leave at most one.
 	compactSuffix  = ".compact"
 	compactTxBytes = 16 << 20
-	// outwait is longer than openBase waits for the file's lock.
-	outwait = 1500 * time.Millisecond
 )
 
 // Compact rewrites the data file of a store that is not open, without its free pages,
@@ -57,11 +55,7 @@ func Compact(ctx context.Context, path string, progress func(done, total int64))
 	if err != nil {
 		return 0, 0, err
 	}
-	err = dir.Rename(filepath.Base(path)+compactSuffix, filepath.Base(path))
-	// A node that has just opened the old file is waiting for its lock. If it got that, it
-	// would write to a file with no name.
-	time.Sleep(outwait)
-	return info.Size(), after, err
+	return info.Size(), after, dir.Rename(filepath.Base(path)+compactSuffix, filepath.Base(path))
 }
 
 // copyTo makes a packed copy with the owner and mode of like, and returns its size.

@@ -51,6 +51,7 @@ type nemesis struct {
 	random *rand.Rand
 	// cures has, for each node that is harmed, what restores it.
 	cures map[*Node]func()
+	resizing
 }
 
 func (m *nemesis) run(until time.Time) {
@@ -60,6 +61,9 @@ func (m *nemesis) run(until time.Time) {
 	// Leaving out some kinds lets the others meet more often.
 	m.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	faults = faults[:2+m.random.IntN(len(faults)-1)]
+	if len(m.spares) > 0 {
+		faults = append(faults, m.join, m.decommission, m.lose)
+	}
 	for range m.random.IntN(3) {
 		m.skew()
 	}
@@ -80,7 +84,7 @@ func (m *nemesis) run(until time.Time) {
 	m.cureAll()
 }
 
-func (m *nemesis) victim() *Node { return pick(m.random, m.c.Nodes...) }
+func (m *nemesis) victim() *Node { return pick(m.random, m.started...) }
 
 func (m *nemesis) cure(n *Node) {
 	if cure := m.cures[n]; cure != nil {
@@ -97,7 +101,9 @@ func (m *nemesis) cureAll() {
 }
 
 func (m *nemesis) harm(n *Node, harm, cure func()) {
-	m.cure(n)
+	if m.cure(n); !n.Up() { // it has left the cluster
+		return
+	}
 	harm()
 	m.cures[n] = cure
 }
@@ -140,9 +146,9 @@ func (m *nemesis) crash() { m.crashNode(m.victim()) }
 // crashNode cuts the power only where the settings promise to survive that.
 func (m *nemesis) crashNode(n *Node) {
 	if m.random.IntN(3) > 0 && n.Config.Fsync == node.FsyncAlways {
-		m.harm(n, n.PowerCut, n.Start)
+		m.harm(n, n.PowerCut, n.restart)
 	} else {
-		m.harm(n, n.Kill, n.Start)
+		m.harm(n, n.Kill, n.restart)
 	}
 }
 
@@ -163,7 +169,7 @@ func (m *nemesis) pause() {
 
 func (m *nemesis) restart() {
 	n := m.victim()
-	m.harm(n, n.Stop, n.Start)
+	m.harm(n, n.Stop, n.restart)
 }
 
 func (m *nemesis) failDisk() {

@@ -22,7 +22,7 @@ func (o outcome) judge(key string, ops []*linear.Op) error {
 		complaint = judgeTickets(ops, final)
 	case family == "counter":
 		complaint = judgeCounter(ops, final)
-	case family == "once":
+	case family == "once" && !(o.hinted && o.lossy):
 		complaint = judgeOnce(ops, final)
 	case family == "ordered" && !o.hinted:
 		complaint = judgeOrdered(ops, final)
@@ -137,11 +137,11 @@ func judgeItems(ops []*linear.Op, final string) string {
 		}
 	}
 	for _, op := range ops {
-		if !slices.Contains([]string{"SADD", "HSET", "RPUSH"}, op.Args[0]) {
+		if !slices.Contains([]string{"SADD", "HSET", "RPUSH", "XADD"}, op.Args[0]) {
 			continue
 		}
 		for _, item := range op.Args[2:] {
-			if item == "v" { // a field's value
+			if item == "v" || item == "*" { // a field's value, or a request for an id
 				continue
 			}
 			if seen[item] == 0 && op.Answered() {

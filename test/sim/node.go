@@ -131,6 +131,7 @@ func (n *Node) TryStart() error {
 	go func() {
 		defer close(r.exited)
 		if r.err = r.node.Run(ctx); ctx.Err() == nil {
+			n.setUpset(true)
 			n.c.Note("%s has stopped by itself: %v", n.Name, r.err)
 		}
 	}()
@@ -156,6 +157,9 @@ func (n *Node) awaitExit() {
 
 // Exited reports whether the latest process has ended.
 func (n *Node) Exited() bool {
+	if n.latest() == nil {
+		return false
+	}
 	select {
 	case <-n.latest().exited:
 		return true

@@ -55,6 +55,7 @@ type outcome struct {
 	final map[string]string
 	// hinted means that some put counted a hint, which voids what DC_QUORUM says of order.
 	hinted bool
+	lossy  bool
 }
 
 func runSchedule(t *testing.T, seed uint64) {
@@ -67,15 +68,18 @@ func runSchedule(t *testing.T, seed uint64) {
 		tr := &trial{c: c, history: linear.NewHistory(), uses: map[string]*usage{}}
 		tr.until = time.Now().Add(between(random, 3*time.Second, 9*time.Second))
 		c.restartStopwatch()
+		m := newNemesis(c, random)
+		tr.lossy = m.mayLose
 		wait := tr.start(seed)
-		(&nemesis{c, random, map[*Node]func(){}}).run(tr.until)
+		m.run(tr.until)
 		wait()
+		m.finishResizing()
 		c.AwaitQuiet()
 
 		if len(tr.late) > 0 {
 			t.Errorf("requests outlived their deadline:\n%s", linear.Format(tr.late))
 		}
-		o = outcome{tr.history.ByKey(), readReplicas(t, c, tr.history), c.Total("dynonode_puts_on_hints_total") > 0}
+		o = outcome{tr.history.ByKey(), readReplicas(t, c, tr.history), c.Total("dynonode_puts_on_hints_total") > 0, tr.lossy}
 	})
 	// Judging takes real time, so it stays outside the simulation.
 	answered, all := 0, 0
@@ -99,7 +103,7 @@ func readReplicas(t *testing.T, c *Cluster, history *linear.History) map[string]
 		n.Skew(time.Hour) // past every TTL, on every clock
 	}
 	clients := map[string]*Client{}
-	for _, n := range c.Nodes {
+	for _, n := range c.Running() {
 		clients[n.Name] = n.Dial("")
 	}
 	final := map[string]string{}
@@ -112,7 +116,7 @@ func readReplicas(t *testing.T, c *Cluster, history *linear.History) map[string]
 	for _, key := range keys {
 		ops := history.ByKey()[key]
 		var copies []string
-		replicas := strings.Fields(clients["a"].Do("DYNO.REPLICAS", key))
+		replicas := strings.Fields(clients[c.Running()[0].Name].Do("DYNO.REPLICAS", key))
 		for _, name := range replicas {
 			copies = append(copies, clients[name].Do(append([]string{"DYNO.LOCAL"}, reading(key)...)...))
 		}
@@ -132,6 +136,8 @@ func reading(key string) []string {
 		return []string{"ZSCORE", key, "m"}
 	case family == "gather-set":
 		return []string{"SMEMBERS", key}
+	case family == "gather-stream":
+		return []string{"XRANGE", key, "-", "+"}
 	case family == "gather-hash":
 		return []string{"HKEYS", key}
 	case family == "gather-list" || strings.HasPrefix(key, "queue") || strings.HasPrefix(key, "shuttle"):

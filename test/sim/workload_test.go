@@ -24,6 +24,8 @@ type trial struct {
 	c       *Cluster
 	history *linear.History
 	until   time.Time
+	// lossy means that a node may lose its disk, and with it the only copy of a write at DC_ONE.
+	lossy bool
 
 	mu   sync.Mutex
 	uses map[string]*usage // by family
@@ -71,7 +73,8 @@ func (u *user) do(nodes []*Node, level, family string, args ...string) *linear.O
 	}
 	defer client.Close()
 	op := u.history.Begin(u.id, n.Name+" "+level, args...)
-	u.history.End(op, client.exchange(n.Config.RequestTimeout+time.Second, args)[0])
+	reply, extra := u.send(client, n.Config.RequestTimeout+time.Second, args)
+	u.history.End(op, reply)
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -79,15 +82,39 @@ func (u *user) do(nodes []*Node, level, family string, args ...string) *linear.O
 		use.uncertain++
 	}
 	undisturbed := upsets%2 == 0 && n.upsets.Load() == upsets
-	if undisturbed && (op.End-op.Start > n.Config.RequestTimeout || op.Reply == linear.Lost) {
+	if undisturbed && (op.End-op.Start > n.Config.RequestTimeout+extra || op.Reply == linear.Lost) {
 		u.late = append(u.late, op)
 	}
 	return op
 }
 
+// send sends a command as it is, or in a form that must have the same effect. It also
+// returns how much longer that form may take.
+func (u *user) send(client *Client, patience time.Duration, args []string) (reply string, extra time.Duration) {
+	const wait = 100 * time.Millisecond
+	switch form := u.random.IntN(8); {
+	case strings.HasPrefix(args[1], "register") || args[0] == "LMOVE" && form < 2:
+	case form == 0:
+		return client.exchange(patience, append([]string{"EVAL", "return redis.call(unpack(ARGV))", "1", args[1]}, args...))[0], 0
+	case form == 1: // a key in another slot makes it take leases
+		return strings.TrimSuffix(client.exchange(patience, []string{"MULTI"}, args, []string{"TYPE", "other"}, []string{"EXEC"})[3], " none"), 0
+	case form == 2:
+		return client.exchange(patience, []string{"MULTI"}, args, []string{"EXEC"})[2], 0
+	case args[0] == "LPOP" && form > 4:
+		extra = wait + patience
+		return strings.TrimPrefix(client.exchange(patience+extra, []string{"BLPOP", args[1], fmt.Sprint(wait.Seconds())})[0], args[1]+" "), extra
+	}
+	return client.exchange(patience, args)[0], 0
+}
+
 func (u *user) value() string { return strconv.Itoa(100 + u.random.IntN(900)) }
 
-func (u *user) anyLevel() string { return pick(u.random, one, quorum, quorum, safe, eachSafe) }
+func (u *user) anyLevel() string {
+	if level := pick(u.random, one, quorum, quorum, safe, eachSafe); level != one || !u.lossy {
+		return level
+	}
+	return quorum
+}
 
 func (u *user) someDC() (string, []*Node) {
 	dc := pick(u.random, u.c.Nodes...).Config.DC
@@ -165,12 +192,15 @@ func (u *user) fleeting() {
 	}
 }
 
-// gather adds items of their own to a set, a hash or a list, anywhere and at any level.
+// gather adds items of their own to a set, a hash, a list or a stream, anywhere and at any level.
 // There are enough of them to make the collection a large one.
 func (u *user) gather() {
-	family := pick(u.random, "gather-set", "gather-hash", "gather-list")
+	family := pick(u.random, "gather-set", "gather-hash", "gather-list", "gather-stream")
 	key, use := u.key(family, 1000)
 	args := []string{map[string]string{"gather-set": "SADD", "gather-hash": "HSET", "gather-list": "RPUSH"}[family], key}
+	if family == "gather-stream" {
+		args = []string{"XADD", key, "*"}
+	}
 	for i := range 12 {
 		if args = append(args, fmt.Sprint(use, ".", i)); family == "gather-hash" {
 			args = append(args, "v")

@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+)
+
+// resizing is the part of a nemesis that changes who is in the cluster.
+type resizing struct {
+	started, spares []*Node
+	// mayLose allows one node to lose its disk. dead has done so, and is not coming back.
+	mayLose   bool
+	dead      *Node
+	leavers   map[string]*Node // one at most for each data centre
+	operators sync.WaitGroup
+}
+
+func newNemesis(c *Cluster, random *rand.Rand) *nemesis {
+	m := &nemesis{c: c, random: random, cures: map[*Node]func(){}}
+	m.started, m.leavers = slices.Clone(c.Nodes), map[string]*Node{}
+	if random.IntN(3) == 0 {
+		m.mayLose = random.IntN(2) == 0 && len(c.DC("dc1")) >= 3 && c.Nodes[0].Config.Replicas >= 3
+		for range 1 + random.IntN(2) {
+			m.spares = append(m.spares, c.Add(m.victim().Config.DC))
+		}
+	}
+	return m
+}
+
+// restart starts a node again, unless it has left the cluster for good.
+func (n *Node) restart() {
+	if err := n.TryStart(); err != nil {
+		n.c.Note("%s does not start: %v", n.Name, err)
+	}
+}
+
+func (m *nemesis) join() {
+	if len(m.spares) > 0 {
+		n := m.spares[0]
+		m.started, m.spares = append(m.started, n), m.spares[1:]
+		n.Start()
+	}
+}
+
+func (m *nemesis) decommission() {
+	n := m.victim()
+	if dc := n.Config.DC; n.Up() && m.leavers[dc] == nil && m.founders(dc) > 1 && !m.mayLose {
+		m.leavers[dc] = n
+		m.operators.Go(func() { _ = n.Decommission(true) }) // faults may make it refuse
+	}
+}
+
+func (m *nemesis) founders(dc string) int { return m.c.options.DCs[dc[2]-'1'] }
+
+// lose wipes a node of the first data centre, or kills it for good.
+func (m *nemesis) lose() {
+	n := m.c.Nodes[m.random.IntN(m.founders("dc1"))]
+	if !m.mayLose {
+		return
+	}
+	m.cure(n)
+	m.mayLose = false
+	m.leavers["dc1"] = n // so that no other copy goes with it
+	if n.PowerCut(); m.random.IntN(2) == 0 {
+		n.Wipe()
+		n.Start()
+		return
+	}
+	m.dead, m.started = n, slices.DeleteFunc(m.started, func(other *Node) bool { return other == n })
+	through := m.victim()
+	m.operators.Go(func() {
+		time.Sleep(time.Second)
+		_ = through.Remove(false, n) // as for decommission
+	})
+}
+
+// finishResizing waits, once the faults have ended, until the changes are complete.
+func (m *nemesis) finishResizing() {
+	c := m.c
+	m.operators.Wait()
+	c.Await(3*time.Minute, "the members are settled", func() bool {
+		for _, n := range c.Running() {
+			if m.dead != nil && n.Status().Ready && n.Sees(m.dead) == "Down" &&
+				!slices.ContainsFunc(m.started, func(other *Node) bool { return other.Config.DC == "dc1" && n.Sees(other) == "Down" }) {
+				time.Sleep(n.Config.PeerTimeout) // with all links mended, the removal is an orderly one
+				_ = n.Remove(true, m.dead)       // the condition tells
+			}
+		}
+		return !slices.ContainsFunc(c.Running(), func(n *Node) bool {
+			return !n.Status().Ready || len(n.Status().Purge.WaitingFor) > 0
+		})
+	})
+	for _, n := range m.started {
+		if err := n.Failure(); n.Up() && err != nil {
+			c.t.Errorf("%s has failed: %v", n.Name, err)
+		}
+	}
+}
