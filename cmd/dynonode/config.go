@@ -13,7 +13,7 @@ func configCommand() *cobra.Command {
 	flags := cfg.Flags()
 	cmd := &cobra.Command{
 		Use:   "config",
-		Short: "Check the settings that serve would use, and print them",
+		Short: "Print the settings that serve would use",
 		Long: `Print the settings that serve would use with the same flags, environment and file.
 
 The output is a file for --config. Comments say where the values came from.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // groups orders the help. A command that no group names is listed after them all.
@@ -38,18 +39,39 @@ var examples = map[string]string{
 	"compact":      "  dynonode compact --data-dir /var/lib/dynonode",
 }
 
-// guide gives root's commands their groups and examples.
+// guide gives root's commands their groups, examples, completions and help with mistakes.
 func guide(root *cobra.Command) {
 	root.Example = examples[root.Name()]
+	root.SetFlagErrorFunc(explainFlagError)
 	for _, group := range groups {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 	}
 	for _, cmd := range root.Commands() {
 		cmd.Example = cmp.Or(cmd.Example, examples[cmd.Name()])
+		completeFlags(cmd)
+		if cmd.Flags().Lookup("config") != nil {
+			cmd.Args = onlySettings
+		}
 		for _, group := range groups {
 			if slices.Contains(group.commands, cmd.Name()) {
 				cmd.GroupID = group.title
 			}
 		}
 	}
+}
+
+// completeFlags has the shell offer a flag's choices, and files only where one is wanted.
+func completeFlags(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		complete := cobra.NoFileCompletions
+		kind, _ := pflag.UnquoteUsage(f)
+		if menu, ok := f.Value.(interface{ Choices() []string }); ok {
+			complete = cobra.FixedCompletions(menu.Choices(), cobra.ShellCompDirectiveNoFileComp)
+		} else if kind == "directory" {
+			complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+		} else if kind == "file" || kind == "string" {
+			return
+		}
+		_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // a flag may keep one of its own
+	})
 }

@@ -9,17 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Annotations of flags.
-const (
-	secretMark = "secret" // the value is never shown
-	originMark = "origin" // where Load found the value
-)
-
-// IsSecret reports whether f's value must stay out of all output.
-func IsSecret(f *pflag.Flag) bool {
-	_, marked := f.Annotations[secretMark]
-	return marked || f.Name == "requirepass"
-}
+//go:generate go test -run TestTheExampleAndTheTableAreCurrent . -update
 
 // WriteSettings writes loaded flags as a configuration file, with the origin of each
 // value that was given. A secret is only mentioned, in a comment.
@@ -53,7 +43,7 @@ func fileFlags(flags *pflag.FlagSet) (all []*pflag.Flag) {
 
 func originOf(f *pflag.Flag) string {
 	if from := f.Annotations[originMark]; len(from) > 0 {
-		return from[0]
+		return strings.ToValidUTF8(strings.ReplaceAll(from[0], "\n", " "), "?")
 	}
 	if f.Changed {
 		return "--" + f.Name
@@ -64,7 +54,7 @@ func originOf(f *pflag.Flag) string {
 // yamlOf returns v on one line, in a form that setFromFile reads back as v.
 func yamlOf(v pflag.Value) string {
 	node := scalar(v.String())
-	if list, ok := v.(interface{ items() []string }); ok {
+	if list, ok := v.(itemized); ok {
 		node = &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for _, item := range list.items() {
 			node.Content = append(node.Content, scalar(item))

@@ -3,12 +3,10 @@ package node
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"net"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,11 +15,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
-
-	"dynonode/coordinator"
 )
 
-var hostName = regexp.MustCompile(`^[\w.-]{0,253}$`)
+var (
+	hostName = regexp.MustCompile(`^[\w.-]{0,253}$`)
+	// numeric is a port or a mistyped IP address, and no host's name.
+	numeric = regexp.MustCompile(`^[\d.]+$`)
+)
 
 // value is a flag that checks what it is given.
 type value[T any] struct {
@@ -72,7 +72,7 @@ func label(target *string) pflag.Value {
 
 func isHost(s string) bool {
 	_, err := netip.ParseAddr(s)
-	return err == nil || hostName.MatchString(s)
+	return err == nil || hostName.MatchString(s) && !numeric.MatchString(s)
 }
 
 func host(target *string) pflag.Value {
@@ -87,15 +87,6 @@ func isAddress(s string) bool {
 
 func listenAddress(target *string) pflag.Value {
 	return checked(target, "address", "HOST:PORT", isAddress)
-}
-
-func choice(target *string, choices ...string) pflag.Value {
-	return value[string]{target, "mode", func(s string) (string, error) {
-		if s = strings.ToLower(s); !slices.Contains(choices, s) {
-			return "", errors.New("want " + strings.Join(choices, " or "))
-		}
-		return s, nil
-	}, func(s string) string { return s }}
 }
 
 func truth(target *bool) pflag.Value {
@@ -170,15 +161,4 @@ func duration(target *time.Duration, least time.Duration) pflag.Value {
 		}
 		return d, nil
 	}, time.Duration.String}
-}
-
-func level(target *coordinator.Level) pflag.Value {
-	return value[coordinator.Level]{target, "level", coordinator.ParseLevel, coordinator.Level.String}
-}
-
-func logLevel(target *slog.Level) pflag.Value {
-	return value[slog.Level]{target, "level", func(s string) (level slog.Level, err error) {
-		err = level.UnmarshalText([]byte(s))
-		return level, err
-	}, func(level slog.Level) string { return strings.ToLower(level.String()) }}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"dynonode/coordinator"
 	"dynonode/internal/server"
 )
 
@@ -22,7 +22,10 @@ type list[T any] struct {
 }
 
 // itemized is a flag that a file can give as a list, whose items may then hold commas.
-type itemized interface{ add(item string) error }
+type itemized interface {
+	add(item string) error
+	items() []string
+}
 
 func (l list[T]) Type() string { return "list" }
 
@@ -61,7 +64,7 @@ func seeds(target *[]string) pflag.Value {
 		if bare := strings.Trim(s, "[]"); isHost(bare) {
 			s = net.JoinHostPort(bare, defaultGossipPort)
 		}
-		if !isAddress(s) || strings.HasPrefix(s, ":") {
+		if !isAddress(s) || strings.HasPrefix(s, ":") || strings.HasSuffix(s, ":0") {
 			return "", errors.New("want HOST or HOST:PORT")
 		}
 		return s, nil
@@ -81,9 +84,12 @@ func prefixes(target *[]server.PrefixLevels) pflag.Value {
 		if p.Prefix = s[:at]; strings.Contains(strings.ToUpper(p.Prefix), "=DC_") {
 			return p, errors.New("want a comma between one prefix's level and the next prefix")
 		}
-		if p.Read, err = coordinator.ParseLevel(read); err == nil {
-			p.Write, err = coordinator.ParseLevel(write)
+		if strings.HasSuffix(p.Prefix, " ") {
+			return p, errors.New("want no space before the =")
 		}
-		return p, err
+		if strings.HasSuffix(p.Prefix, "*") {
+			return p, errors.New("want a prefix, not a pattern: leave out the *")
+		}
+		return p, cmp.Or(level(&p.Read).Set(read), level(&p.Write).Set(write))
 	}, func(p server.PrefixLevels) string { return fmt.Sprintf("%s=%s/%s", p.Prefix, p.Read, p.Write) }}
 }
