@@ -54,7 +54,7 @@ func originOf(f *pflag.Flag) string {
 // yamlOf returns v on one line, in a form that setFromFile reads back as v.
 func yamlOf(v pflag.Value) string {
 	node := scalar(v.String())
-	if list, ok := v.(itemized); ok {
+	if list, ok := v.(interface{ items() []string }); ok {
 		node = &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for _, item := range list.items() {
 			node.Content = append(node.Content, scalar(item))

@@ -22,10 +22,7 @@ type list[T any] struct {
 }
 
 // itemized is a flag that a file can give as a list, whose items may then hold commas.
-type itemized interface {
-	add(item string) error
-	items() []string
-}
+type itemized interface{ add(item string) error }
 
 func (l list[T]) Type() string { return "list" }
 
