@@ -48,6 +48,10 @@ func (s *Spec) Arguments() []Argument {
 // MayWrite reports whether the command writes with any options.
 func (s *Spec) MayWrite() bool { return s.Kind == Put || s.Kind == Update || s.Has(Writes|Grows) }
 
+// direct is false for EVAL and its kin: to Redis it is not they that read and write, but
+// the commands that their scripts call.
+func (s *Spec) direct() bool { return s.Group != "scripting" }
+
 func (s *Spec) reads() bool { return s.Kind != Connection && s.Kind != Broadcast && !s.MayWrite() }
 
 // MovableKeys reports whether it takes more than Keys to find the names of the keys.
@@ -56,7 +60,7 @@ func (s *Spec) MovableKeys() bool { return s.findKeys != nil && !s.Has(CrossDB) 
 // RedisFlags returns the command's flags as COMMAND names them.
 func (s *Spec) RedisFlags() []string {
 	return namesIf([]named{
-		{"write", s.MayWrite()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
+		{"write", s.MayWrite() && s.direct()}, {"readonly", s.reads()}, {"denyoom", s.Has(Grows)},
 		{"fast", s.Has(Fast)}, {"no_auth", s.Has(NoAuth)}, {"movablekeys", s.MovableKeys()}, {"blocking", s.CanBlock()},
 	})
 }
@@ -65,7 +69,8 @@ func (s *Spec) RedisFlags() []string {
 func (s *Spec) Categories() []string {
 	sorts := s.Name == "sort" || s.Name == "sort_ro"
 	return namesIf([]named{
-		{"@keyspace", s.Group == "generic" && !sorts || s.Kind == Keyspace}, {"@read", s.reads()}, {"@write", s.MayWrite()},
+		{"@keyspace", s.Group == "generic" && !sorts || s.Kind == Keyspace},
+		{"@read", s.reads() && s.direct()}, {"@write", s.MayWrite() && s.direct()},
 		{"@string", s.Group == "string"}, {"@bitmap", s.Group == "bitmap"}, {"@hyperloglog", s.Group == "hyperloglog"},
 		{"@hash", s.Group == "hash"}, {"@list", s.Group == "list" || sorts}, {"@set", s.Group == "set" || sorts},
 		{"@sortedset", s.Group == "sorted-set" || sorts}, {"@geo", s.Group == "geo"}, {"@stream", s.Group == "stream"},
