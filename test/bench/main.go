@@ -39,7 +39,7 @@ The servers keep their data below $TMPDIR, which should be on a real disk.`
 	root.SilenceUsage = true
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringArrayVar(&nodeFlags, "node-flag", nil, "extra `flag` of each node, such as --node-flag=--fsync=everysec; may be repeated")
-	root.AddCommand(speedCommand(&nodeFlags), faultsCommand(&nodeFlags), overloadCommand(&nodeFlags))
+	root.AddCommand(speedCommand(&nodeFlags), faultsCommand(&nodeFlags), overloadCommand(&nodeFlags), collectionsCommand(&nodeFlags))
 	return root
 }
 
