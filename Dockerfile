@@ -3,7 +3,7 @@ ARG GO_IMAGE=golang:1.26
 
 FROM ${GO_IMAGE} AS build
 ENV CGO_ENABLED=0
-# WORKDIR makes the empty directory that becomes the data volume.
+# WORKDIR makes the empty directory that becomes a volume.
 WORKDIR /out/data
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -15,7 +15,9 @@ FROM scratch
 COPY --from=build /out/dynonode /usr/bin/dynonode
 # A new volume takes its owner from this directory.
 COPY --from=build --chown=65532:65532 /out/data /data
+COPY --from=build --chown=65532:65532 /out/data /secrets
 USER 65532:65532
+# On these addresses a node starts only with its secrets, or with --insecure: see docs/security.md.
 ENV DYNONODE_DATA_DIR=/data \
     DYNONODE_LISTEN=0.0.0.0:6379 \
     DYNONODE_PEER_LISTEN=0.0.0.0:8101 \

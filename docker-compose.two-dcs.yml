@@ -12,6 +12,14 @@ x-node: &node
       GO_IMAGE: ${GO_IMAGE:-golang:1.26}
   environment:
     DYNONODE_SEEDS: east1:7946,east2:7946,west1:7946
+    # The first node to start makes these two, in a volume that all share.
+    DYNONODE_GENERATE_SECRETS: "true"
+    DYNONODE_CLUSTER_SECRET_FILE: /secrets/cluster-secret
+    DYNONODE_ADMIN_TOKEN_FILE: /secrets/admin-token
+    # Clients need no password unless you set one, as the ports are published on loopback
+    # only. Set one, and delete DYNONODE_INSECURE, before you publish them further.
+    DYNONODE_REQUIREPASS: ${DYNONODE_REQUIREPASS:-}
+    DYNONODE_INSECURE: "true"
   healthcheck:
     test: [CMD, dynonode, ready, --admin, "127.0.0.1:9180"]
     interval: 5s
@@ -31,6 +39,7 @@ services:
       - "127.0.0.1:${EAST1_ADMIN_PORT:-9180}:9180"
     volumes:
       - east1:/data
+      - secrets:/secrets
 
   east2:
     <<: *node
@@ -40,6 +49,7 @@ services:
       - "127.0.0.1:${EAST2_ADMIN_PORT:-9181}:9180"
     volumes:
       - east2:/data
+      - secrets:/secrets
 
   east3:
     <<: *node
@@ -49,6 +59,7 @@ services:
       - "127.0.0.1:${EAST3_ADMIN_PORT:-9182}:9180"
     volumes:
       - east3:/data
+      - secrets:/secrets
 
   west1:
     <<: *node
@@ -58,6 +69,7 @@ services:
       - "127.0.0.1:${WEST1_ADMIN_PORT:-9183}:9180"
     volumes:
       - west1:/data
+      - secrets:/secrets
 
   west2:
     <<: *node
@@ -67,6 +79,7 @@ services:
       - "127.0.0.1:${WEST2_ADMIN_PORT:-9184}:9180"
     volumes:
       - west2:/data
+      - secrets:/secrets
 
   west3:
     <<: *node
@@ -76,6 +89,7 @@ services:
       - "127.0.0.1:${WEST3_ADMIN_PORT:-9185}:9180"
     volumes:
       - west3:/data
+      - secrets:/secrets
 
 volumes:
   east1:
@@ -84,3 +98,4 @@ volumes:
   west1:
   west2:
   west3:
+  secrets:

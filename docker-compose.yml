@@ -13,6 +13,14 @@ x-node: &node
       GO_IMAGE: ${GO_IMAGE:-golang:1.26}
   environment:
     DYNONODE_SEEDS: node1:7946,node2:7946,node3:7946
+    # The first node to start makes these two, in a volume that all share.
+    DYNONODE_GENERATE_SECRETS: "true"
+    DYNONODE_CLUSTER_SECRET_FILE: /secrets/cluster-secret
+    DYNONODE_ADMIN_TOKEN_FILE: /secrets/admin-token
+    # Clients need no password unless you set one, as the ports are published on loopback
+    # only. Set one, and delete DYNONODE_INSECURE, before you publish them further.
+    DYNONODE_REQUIREPASS: ${DYNONODE_REQUIREPASS:-}
+    DYNONODE_INSECURE: "true"
   healthcheck:
     test: [CMD, dynonode, ready, --admin, "127.0.0.1:9180"]
     interval: 5s
@@ -32,6 +40,7 @@ services:
       - "127.0.0.1:${NODE1_ADMIN_PORT:-9180}:9180"
     volumes:
       - node1:/data
+      - secrets:/secrets
 
   node2:
     <<: *node
@@ -41,6 +50,7 @@ services:
       - "127.0.0.1:${NODE2_ADMIN_PORT:-9181}:9180"
     volumes:
       - node2:/data
+      - secrets:/secrets
 
   node3:
     <<: *node
@@ -50,8 +60,10 @@ services:
       - "127.0.0.1:${NODE3_ADMIN_PORT:-9182}:9180"
     volumes:
       - node3:/data
+      - secrets:/secrets
 
 volumes:
   node1:
   node2:
   node3:
+  secrets:

@@ -24,6 +24,8 @@ require (
 
 require github.com/agnivade/levenshtein v1.2.2
 
+require golang.org/x/term v0.49.0
+
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/google/btree v1.1.3 // indirect

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"slices"
 
+	"dynonode/internal/access"
 	"dynonode/internal/command"
 	"dynonode/internal/record"
 	"dynonode/internal/script"
@@ -17,8 +18,9 @@ type Request struct {
 	DB    uint8
 	RESP3 bool
 	Level Level
-	// Scripts is for a command that runs Lua.
+	// Scripts and User are for a command that runs Lua, which is never forwarded.
 	Scripts *script.Engine
+	User    *access.User
 
 	// Reply is the command's answer in RESP. Its memory is reused.
 	Reply []byte
@@ -70,7 +72,7 @@ func (r *Request) size() (bytes int) {
 // run runs the command. call has the time, stamp and entries.
 func (r *Request) run(call *command.Call) {
 	call.Args, call.DB, call.RESP3, call.Reply = r.Args, r.DB, r.RESP3, r.Reply[:0]
-	call.Scripts, call.Aborted, call.Sequel = r.Scripts, false, command.Sequel{}
+	call.Scripts, call.User, call.Aborted, call.Sequel = r.Scripts, r.User, false, command.Sequel{}
 	r.Spec.Run(call)
 	r.Reply, r.Sequel = call.Reply, call.Sequel
 }

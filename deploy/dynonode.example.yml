@@ -92,14 +92,35 @@
 ## how long the node goes on serving after SIGTERM has turned /readyz to 503
 # drain_time: 0s
 
-## password that clients must give
+## password of the default user, who is an admin
 # requirepass: ""
 
 ## file that holds that password
 # requirepass_file: ""
 
-## file with a line that all nodes share; it authenticates and encrypts their traffic
+## named users, comma-separated: NAME read|write|admin HASH [~KEYS ...] [&CHANNELS ...]
+# users: ""
+
+## PEM file with the certificate for clients, who must then use TLS; read again on SIGHUP
+# tls_cert_file: ""
+
+## PEM file with that certificate's key
+# tls_key_file: ""
+
+## PEM file of authorities; each client must show a certificate from one
+# tls_client_ca_file: ""
+
+## file with a line that all nodes share; it authenticates and encrypts their traffic. A second line is accepted too
 # cluster_secret_file: ""
+
+## file with the token that operations and profiles need from other machines
+# admin_token_file: ""
+
+## make the cluster secret's file and the admin token's if they are missing
+# generate_secrets: false
+
+## listen beyond loopback even with no password, cluster secret or admin token
+# insecure: false
 
 ## most client connections
 # max_clients: 32768

@@ -36,7 +36,10 @@ func (s *Service) startMemberlist(packets chan<- []byte) error {
 	cfg.EnableCompression = false
 	cfg.Logger = slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelDebug)
 	if s.cfg.Secret != "" {
-		cfg.SecretKey = network.DeriveKey(s.cfg.Secret, "gossip")
+		keys := network.DeriveKeys(s.cfg.Secret, "gossip")
+		if cfg.Keyring, err = memberlist.NewKeyring(keys, keys[0]); err != nil {
+			return errors.Join(err, transport.Shutdown())
+		}
 	}
 	hooks := &delegate{s, packets}
 	cfg.Delegate, cfg.Events = hooks, hooks

@@ -27,10 +27,10 @@ func main() {
 	root.AddCommand(devCommand(), serveCommand(), readyCommand(), statusCommand())
 	root.AddCommand(backupCommand(), restoreCommand(), importCommand(), compactCommand())
 	root.AddCommand(repairCommand(), decommissionCommand(), removeCommand())
-	root.AddCommand(configCommand(), versionCommand())
+	root.AddCommand(configCommand(), hashPasswordCommand(), versionCommand())
 	guide(root) // after the last command has been added
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "dynonode:", err)
+		fmt.Fprintln(os.Stderr, "dynonode:", discreet(err))
 		os.Exit(1)
 	}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"dynonode/internal/admin"
@@ -11,6 +13,8 @@ import (
 func adminFlag(cmd *cobra.Command) *admin.Client {
 	client := new(admin.Client)
 	cmd.Flags().StringVar(&client.Addr, "admin", node.DefaultConfig().AdminListen, "the node's admin `address`")
+	cmd.Flags().StringVar(&client.TokenFile, "admin-token-file", os.Getenv("DYNONODE_ADMIN_TOKEN_FILE"),
+		"`file` with the token that operations need from another machine, or $DYNONODE_ADMIN_TOKEN_FILE")
 	return client
 }
 

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
@@ -25,16 +28,32 @@ of the --config file. A flag beats the environment, which beats the file.`,
 			if err := node.Load(flags, os.Getenv); err != nil {
 				return err
 			}
+			hangUps := make(chan os.Signal, 1)
+			signal.Notify(hangUps, syscall.SIGHUP)
 			n, err := start(cfg)
 			if err != nil {
 				return err
 			}
-			return n.Run(cmd.Context())
+			return runAndReload(cmd.Context(), n, hangUps)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(flags)
 	return cmd
+}
+
+// runAndReload runs n, and has it reload its certificates at each signal.
+func runAndReload(ctx context.Context, n *node.Node, signals <-chan os.Signal) error {
+	ended := make(chan error)
+	go func() { ended <- n.Run(ctx) }()
+	for {
+		select {
+		case <-signals:
+			n.Reload()
+		case err := <-ended:
+			return err
+		}
+	}
 }
 
 func start(cfg node.Config) (*node.Node, error) {

@@ -31,6 +31,9 @@ type Node interface {
 // Server serves a node's routes.
 type Server struct {
 	*http.Server
+	// Token, unless it is empty, opens the guarded routes to other machines. Set it before Serve.
+	Token string
+
 	running context.Context
 	stop    context.CancelCauseFunc
 
@@ -54,29 +57,15 @@ func NewServer(node Node, operations Operations, metrics prometheus.Gatherer, lo
 	addObservers(mux, node)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	for name, op := range operations {
-		mux.Handle("POST /"+name, s.guard(op))
+		mux.Handle("POST /"+name, s.guard(op.serve))
 	}
+	s.routeProfiles(mux)
 	s.Server = &http.Server{
 		Handler: mux, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: 2 * time.Minute,
 		MaxHeaderBytes: 16 << 10, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return s.running },
 	}
 	return s
-}
-
-// guard decides who may run an operation.
-func (s *Server) guard(op Operation) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.Header.Get("Origin") != "": // any page can make a browser post to loopback
-			http.Error(w, "operations are not for browsers", http.StatusForbidden)
-		case !s.begin():
-			http.Error(w, errStopping.Error(), http.StatusServiceUnavailable)
-		default:
-			defer s.operations.Done()
-			op.serve(w, r)
-		}
-	}
 }
 
 func (s *Server) begin() bool {

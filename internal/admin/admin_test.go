@@ -33,7 +33,7 @@ func TestRoutes(t *testing.T) {
 		{false, "GET", "/status", 200, `"state": "Down"`},
 		{false, "GET", "/metrics", 200, "dynonode_keys 0"},
 		{true, "POST", "/status", 405, ""},
-		{true, "GET", "/debug/pprof/", 404, ""},
+		{true, "GET", "/debug/pprof/", 401, ""},
 	} {
 		w := httptest.NewRecorder()
 		server := NewServer(fakeNode{ready: c.ready}, nil, metrics, slog.New(slog.DiscardHandler))

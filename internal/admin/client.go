@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"dynonode/internal/access"
 	"dynonode/internal/progress"
 )
 
@@ -21,6 +22,8 @@ var errSilent = errors.New("it has stopped answering")
 type Client struct {
 	// Addr is the node's admin address, as HOST:PORT.
 	Addr string
+	// TokenFile, unless it is empty, has the token for operations.
+	TokenFile string
 }
 
 // direct ignores the environment's proxy, and leaves no connection behind.
@@ -91,6 +94,13 @@ func (c Client) open(ctx context.Context, method, route string, args url.Values)
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
 	if err != nil {
 		return nil, errors.New("the address is not HOST:PORT")
+	}
+	if method == http.MethodPost && c.TokenFile != "" {
+		token, err := access.ReadToken(c.TokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--admin-token-file: %w", err)
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := direct.Do(request)
 	if err != nil {

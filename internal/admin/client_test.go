@@ -25,7 +25,7 @@ func serve(t *testing.T, op Operation) (*Server, Client) {
 	server := NewServer(fakeNode{}, Operations{"work": op}, prometheus.NewRegistry(), slog.New(slog.DiscardHandler))
 	go func() { _ = server.Serve(listener) }() // until Close
 	t.Cleanup(func() { server.Close() })
-	return server, Client{listener.Addr().String()}
+	return server, Client{Addr: listener.Addr().String()}
 }
 
 func wantError(t *testing.T, err error, text string) {

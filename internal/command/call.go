@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"dynonode/internal/access"
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
 	"dynonode/internal/script"
@@ -45,6 +46,8 @@ type Call struct {
 	Site Site
 	// Scripts runs Lua. It is set on the client's node, where Indirect commands run.
 	Scripts *script.Engine
+	// User limits the commands of a script. It is set where Scripts is.
+	User *access.User
 	// RESP3 chooses the form of the reply.
 	RESP3 bool
 	// Reply is appended to.
@@ -93,7 +96,7 @@ func (c *Call) nest(spec *Spec, inner Call) (reply []byte) {
 		c.Stamp = c.Stamp.Above(e.Record.Highest().Time)
 	}
 	inner.Other, inner.Now, inner.Stamp, inner.Scripts, inner.nested = c.Other, c.Now, c.Stamp, c.Scripts, true
-	inner.Site = c.Site
+	inner.Site, inner.User = c.Site, c.User
 	spec.Run(&inner)
 	c.Stamp, c.Aborted, c.Published = inner.Stamp, c.Aborted || inner.Aborted, append(c.Published, inner.Published...)
 	return inner.Reply

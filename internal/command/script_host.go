@@ -52,13 +52,16 @@ func (h *scriptHost) admit(spec *Spec, args [][]byte) (problem string) {
 	case !spec.ArityOK(len(args)):
 		return "ERR Wrong number of args calling Redis command from script"
 	case keyless[spec.Name] != nil:
-		return ""
+		return spec.Permit(h.call.User, args)
 	case spec.Kind == Keyspace:
 		return fmt.Sprintf("ERR '%s' is not allowed from script: a script reaches only the slots of its keys", spec.Name)
 	case !spec.HasKeys() || spec.Has(NoScript):
 		return "ERR This Redis command is not allowed from script"
 	case h.readOnly && spec.KindOf(args) != Read:
 		return "ERR Write commands are not allowed from read-only scripts."
+	}
+	if problem := spec.Permit(h.call.User, args); problem != "" {
+		return problem
 	}
 	h.keys = spec.AppendKeys(h.keys[:0], h.db, args)
 	for _, key := range h.keys {

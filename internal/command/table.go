@@ -159,6 +159,10 @@ var table = []struct {
 				Note: "The node's own, and those that clients ask for. Never the password."},
 			{Name: "config|help", Arity: 2, Summary: "List the subcommands."},
 		}},
+		{Name: "acl", Arity: -2, Kind: Connection, Summary: "Ask about users.", Subcommands: []*Spec{
+			{Name: "acl|whoami", Arity: 2, Summary: "Return the connection's user."},
+			{Name: "acl|help", Arity: 2, Summary: "List the subcommands."},
+		}},
 	}},
 	{"connection", []*Spec{
 		{Name: "ping", Arity: -1, Kind: Connection, Flags: Fast, Syntax: "[message]", Summary: "Answer PONG, or the message."},
@@ -167,7 +171,7 @@ var table = []struct {
 		{Name: "hello", Arity: -1, Kind: Connection, Flags: Fast | NoAuth,
 			Syntax: "[protover [AUTH username password] [SETNAME name]]", Summary: "Choose RESP2 or RESP3."},
 		{Name: "auth", Arity: -2, Kind: Connection, Flags: Fast | NoAuth,
-			Syntax: "[username] password", Summary: "Log in.", Note: "The only user is `default`."},
+			Syntax: "[username] password", Summary: "Log in.", Note: "Users come from the configuration. See [security](security.md)."},
 		{Name: "reset", Arity: 1, Kind: Connection, Flags: Fast | NoAuth,
 			Summary: "Make the connection as new.", Note: "Also forgets its consistency levels."},
 		{Name: "wait", Arity: 3, Kind: Connection,

@@ -11,25 +11,34 @@ import (
 	"errors"
 	"math/big"
 	"net"
+	"strings"
 )
 
-// DeriveKey returns 32 bytes that depend only on secret and purpose.
-func DeriveKey(secret, purpose string) []byte {
-	key, err := hkdf.Key(sha256.New, []byte(secret), nil, "dynonode "+purpose, 32)
-	if err != nil {
-		panic(err) // only for lengths that SHA-256 cannot give
+// DeriveKeys returns 32 bytes for each line of secret, which depend only on that line and
+// on purpose. A node speaks with the first key and accepts all, so that the secret can
+// change while the cluster runs.
+func DeriveKeys(secret, purpose string) (keys [][]byte) {
+	for line := range strings.SplitSeq(secret, "\n") {
+		key, err := hkdf.Key(sha256.New, []byte(line), nil, "dynonode "+purpose, 32)
+		if err != nil {
+			panic(err) // only for lengths that SHA-256 cannot give
+		}
+		keys = append(keys, key)
 	}
-	return key
+	return keys
 }
 
 // WithSecret returns a Network whose streams are TLS between holders of secret.
-// All of them derive the same key pair, and accept no other: there are no
+// All of them derive the same key pairs, and accept no other: there are no
 // certificates to manage.
 func WithSecret(base Network, secret string) (Network, error) {
-	private := ed25519.NewKeyFromSeed(DeriveKey(secret, "peers"))
-	public := private.Public().(ed25519.PublicKey)
+	var pairs []ed25519.PrivateKey
+	for _, seed := range DeriveKeys(secret, "peers") {
+		pairs = append(pairs, ed25519.NewKeyFromSeed(seed))
+	}
+	private := pairs[0]
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {
 		return nil, err
 	}
@@ -40,10 +49,12 @@ func WithSecret(base Network, secret string) (Network, error) {
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, // there is no chain; the key is checked below
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errors.New("the peer has another cluster secret")
+			for _, pair := range pairs {
+				if len(state.PeerCertificates) > 0 && pair.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
+					return nil
+				}
 			}
-			return nil
+			return errors.New("the peer has another cluster secret")
 		},
 	}}, nil
 }

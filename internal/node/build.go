@@ -23,14 +23,12 @@ import (
 )
 
 // build makes the parts from the disk up, and notes how to stop each.
-func (n *Node) build() error {
-	password, err := n.cfg.password()
-	if err != nil {
+func (n *Node) build() (err error) {
+	if n.credentials, err = n.cfg.credentials(); err != nil {
 		return err
 	}
-	secret, err := n.cfg.clusterSecret()
-	if err != nil {
-		return err
+	for _, exposure := range n.cfg.exposures() {
+		n.env.Logger.Warn("running with --insecure", "risk", exposure)
 	}
 	dir, err := n.env.OpenDir(n.cfg.DataDir)
 	if err != nil {
@@ -47,13 +45,13 @@ func (n *Node) build() error {
 		}
 		return nil
 	})
-	if err := n.buildCluster(dir, secret); err != nil {
+	if err := n.buildCluster(dir, n.credentials.clusterSecret); err != nil {
 		return err
 	}
 	if err := n.serveAdmin(); err != nil {
 		return err
 	}
-	return n.serveClients(password)
+	return n.serveClients()
 }
 
 func (n *Node) openStore(dir disk.Dir) (err error) {
@@ -169,6 +167,7 @@ func (n *Node) serveAdmin() error {
 		return network.ListenError("--admin-listen", err)
 	}
 	routes := admin.NewServer(n, n.Operations(), n.metrics, n.env.Logger)
+	routes.Token = n.credentials.adminToken
 	n.tasks.Go(func() {
 		if err := routes.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			n.fail(err)
@@ -178,15 +177,18 @@ func (n *Node) serveAdmin() error {
 	return nil
 }
 
-func (n *Node) serveClients(password string) error {
+func (n *Node) serveClients() error {
 	listener, err := n.env.Network.Listen(n.cfg.Listen)
 	if err != nil {
 		return network.ListenError("--listen", err)
 	}
+	if certificates := n.credentials.certificates; certificates != nil {
+		listener = certificates.Secure(listener)
+	}
 	clients := server.New(server.Config{
 		Logger: n.env.Logger, Metrics: n.metrics, Now: n.env.Now, Version: Version(),
 		ReadLevel: n.cfg.ReadLevel, WriteLevel: n.cfg.WriteLevel, Prefixes: n.cfg.Prefixes,
-		Password: password, Settings: n.cfg.settings(), Limits: n.cfg.Limits,
+		Password: n.credentials.password, Users: n.credentials.users, Settings: n.cfg.settings(), Limits: n.cfg.Limits,
 	}, n.coordinator)
 	n.clients = clients
 	for _, op := range []peer.Op{peer.OpPublish, peer.OpSubscribers, peer.OpScript} {

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"log/slog"
 	"os"
 	"time"
@@ -45,8 +44,13 @@ type Config struct {
 	GossipInterval, RepairInterval         time.Duration
 	RequestTimeout, PeerTimeout, DrainTime time.Duration
 
-	Password, PasswordFile, ClusterSecretFile string
-	Limits                                    server.Limits
+	Password, PasswordFile                   string
+	Users                                    []string
+	TLSCertFile, TLSKeyFile, TLSClientCAFile string
+	ClusterSecretFile, AdminTokenFile        string
+	GenerateSecrets, Insecure                bool
+
+	Limits server.Limits
 
 	LogLevel  slog.Level
 	LogFormat string
@@ -113,9 +117,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(duration(&c.PeerTimeout, 10*time.Millisecond), "peer-timeout", "deadline of each connect, handshake, write and awaited read between nodes")
 	f.Var(duration(&c.DrainTime, 0), "drain-time", "how long the node goes on serving after SIGTERM has turned /readyz to 503")
 
-	f.StringVar(&c.Password, "requirepass", c.Password, "`password` that clients must give")
-	f.StringVar(&c.PasswordFile, "requirepass-file", c.PasswordFile, "`file` that holds that password")
-	f.StringVar(&c.ClusterSecretFile, "cluster-secret-file", c.ClusterSecretFile, "`file` with a line that all nodes share; it authenticates and encrypts their traffic")
+	c.securityFlags(f)
 
 	f.Var(number(&c.Limits.MaxClients, 1, 1<<24), "max-clients", "most client connections")
 	f.Var(number(&c.Limits.MaxArguments, 16, 1<<30), "max-arguments", "most arguments of a command")
@@ -139,7 +141,7 @@ func (c *Config) Flags() *pflag.FlagSet {
 func (c Config) settings() map[string]string {
 	shown := map[string]string{"appendfsync": c.Fsync}
 	c.Flags().VisitAll(func(f *pflag.Flag) {
-		if f.Name != "requirepass" && f.Name != configFlag {
+		if !IsSecret(f) && f.Name != configFlag {
 			shown[f.Name] = f.Value.String()
 		}
 	})
@@ -147,21 +149,3 @@ func (c Config) settings() map[string]string {
 }
 
 func (c Config) hintTTL() time.Duration { return time.Duration(c.HintTTLSeconds) * time.Second }
-
-func (c Config) password() (string, error) {
-	if c.PasswordFile == "" {
-		return c.Password, nil
-	}
-	if c.Password != "" {
-		return "", errors.New("give --requirepass or --requirepass-file, not both")
-	}
-	return readSecret("--requirepass-file", c.PasswordFile, 1)
-}
-
-func (c Config) clusterSecret() (string, error) {
-	if c.ClusterSecretFile == "" {
-		return "", nil
-	}
-	const shortest = 16 // whoever sees the traffic can try guesses at leisure
-	return readSecret("--cluster-secret-file", c.ClusterSecretFile, shortest)
-}

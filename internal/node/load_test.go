@@ -89,7 +89,7 @@ func TestSecretsAreReadButNeverShown(t *testing.T) {
 	if shown := fmt.Sprint(cfg.settings()); strings.Contains(shown, "hunter2") {
 		t.Error(shown)
 	}
-	for _, text := range []string{"hunter2", secret + "\n" + secret, "\xff\xfeh\x00" + secret} {
+	for _, text := range []string{"hunter2", secret + "\n" + secret + "\n" + secret, "\xff\xfeh\x00" + secret} {
 		cfg.ClusterSecretFile = tempFile(t, text)
 		_, err := cfg.clusterSecret()
 		if message := fmt.Sprint(err); !strings.Contains(message, cfg.ClusterSecretFile) || strings.Contains(message, "hunter2") {

@@ -50,9 +50,10 @@ func Version() string {
 
 // Node is one running member of a cluster.
 type Node struct {
-	cfg     Config
-	env     Env
-	metrics *prometheus.Registry
+	cfg         Config
+	env         Env
+	credentials credentials
+	metrics     *prometheus.Registry
 
 	store       *storage.Store
 	members     *gossip.Service

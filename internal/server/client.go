@@ -92,7 +92,7 @@ func (c *conn) describe() string {
 		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), s.name, int(now.Sub(c.opened).Seconds()), int(now.Sub(active).Seconds()),
 		flags, s.db, s.subscriptions[channels], s.subscriptions[patterns], s.subscriptions[shardChannels],
-		last, defaultUser, s.protocol(), s.libName, s.libVersion)
+		last, s.userName(), s.protocol(), s.libName, s.libVersion)
 }
 
 // filter picks connections.
@@ -104,6 +104,12 @@ func isSubscriber(c *conn) bool {
 	c.shown.Lock()
 	defer c.shown.Unlock()
 	return c.shown.subscribed()
+}
+
+func (c *conn) shownUser() string {
+	c.shown.Lock()
+	defer c.shown.Unlock()
+	return c.shown.userName()
 }
 
 func (c *conn) clientList(args [][]byte) {
@@ -177,8 +183,8 @@ func (c *conn) killFilter(name, value []byte) filter {
 	case "laddr":
 		return func(other *conn) bool { return other.socket.LocalAddr().String() == string(value) }
 	case "user":
-		if string(value) == defaultUser {
-			return everyClient
+		if name := string(value); c.server.users.Has(name) {
+			return func(other *conn) bool { return other.shownUser() == name }
 		}
 		c.fail("ERR No such user '" + resp.Excerpt(value, quoted) + "'")
 	case "skipme":

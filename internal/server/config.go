@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"dynonode/coordinator"
+	"dynonode/internal/access"
 	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
@@ -60,9 +61,10 @@ type Config struct {
 	ReadLevel, WriteLevel coordinator.Level
 	Prefixes              []PrefixLevels
 
-	// Password, unless it is empty, must be given before any other command.
+	// Password is the default user's. With it or with Users, a client must log in first.
 	Password string
-	// Settings are extra pairs for CONFIG GET. Any client can read them.
+	Users    []*access.User
+	// Settings are extra pairs for CONFIG GET. They must hold no secret.
 	Settings map[string]string
 	Limits   Limits
 }

@@ -3,21 +3,25 @@ package server
 import (
 	"cmp"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dynonode/coordinator"
+	"dynonode/internal/access"
 	"dynonode/internal/command"
 	"dynonode/internal/resp"
 )
 
 // session is what a client has chosen for its connection.
 type session struct {
-	db       uint8
-	resp3    bool
-	loggedIn bool
+	db    uint8
+	resp3 bool
+	// user is nil until the client has logged in.
+	user *access.User
 	// read and write are zero until the client sets them.
 	read, write coordinator.Level
 
@@ -47,6 +51,9 @@ type conn struct {
 	// closing ends the connection once the replies so far are written.
 	closing   bool
 	lingerFor time.Duration
+	// eviction closes the socket of a client that does not log in, and sets evicted.
+	eviction *time.Timer
+	evicted  atomic.Bool
 	// commands is the count that has yet to be added to the server's.
 	commands int64
 
@@ -60,12 +67,14 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, opened: s.cfg.Now()}
-	c.loggedIn = s.cfg.Password == ""
+	c.user = s.users.Anonymous()
 	c.publish()
 	return c
 }
 
 func (c *conn) serve() {
+	c.become(c.user)
+	defer c.stopEviction()
 	for !c.closing && c.fill() {
 		c.takeTurn()
 		c.runBuffered()
@@ -90,7 +99,7 @@ func (c *conn) publish() {
 }
 
 func (c *conn) limits() *resp.Limits {
-	if c.loggedIn {
+	if c.loggedIn() {
 		return &c.server.limits
 	}
 	return &c.server.guestLimits
@@ -132,8 +141,10 @@ func (c *conn) run(args [][]byte) {
 	c.commands++
 	c.lastCommand = spec
 	switch {
-	case !c.loggedIn && !spec.Has(command.NoAuth):
+	case !c.loggedIn() && !spec.Has(command.NoAuth):
 		c.failAs(notLoggedIn, "NOAUTH Authentication required.")
+	case !c.permitted(spec, args):
+		c.multi.refuse(spec)
 	case c.listensOnly() && !runsWhileListening(spec):
 		c.fail("ERR Can't execute '" + spec.Name + "': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context")
 	case c.multi.open && !runsInMulti(spec):
@@ -165,7 +176,7 @@ func (c *conn) resolve(args [][]byte) *command.Spec {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		parent := strings.ToUpper(spec.Name)
 		if spec = spec.Subcommand(args[1]); spec == nil {
-			name := resp.Excerpt(args[1], quoted)
+			name, _ := beforePassword(resp.Excerpt(args[1], quoted))
 			advice := cmp.Or(whyOmitted(parent+"|"+name), ". Try "+parent+" HELP.")
 			c.failAs(unsupported, "ERR unknown subcommand '"+name+"'"+advice)
 			return nil
@@ -196,12 +207,25 @@ func (c *conn) unknownCommand(args [][]byte) {
 		c.closing = true
 		return
 	}
+	// A guest's line may be a mistyped AUTH.
 	var rest string
-	for i := 1; i < len(args) && len(rest) < quoted; i++ {
-		rest += "'" + resp.Excerpt(args[i], quoted-len(rest)) + "' "
+	name, more := beforePassword(resp.Excerpt(args[0], quoted))
+	for i := 1; more && c.loggedIn() && i < len(args) && len(rest) < quoted; i++ {
+		var word string
+		word, more = beforePassword(resp.Excerpt(args[i], quoted-len(rest)))
+		rest += "'" + word + "' "
 	}
-	name := resp.Excerpt(args[0], quoted)
 	c.failAs(unsupported, "ERR unknown command '"+name+"'"+cmp.Or(whyOmitted(name), ", with args beginning with: "+rest))
+}
+
+var passwordFollows = regexp.MustCompile(`(?i)\b(auth2?|requirepass|masterauth)\b`)
+
+// beforePassword cuts text after a word such as AUTH, and reports whether it has none.
+func beforePassword(text string) (_ string, whole bool) {
+	if at := passwordFollows.FindStringIndex(text); at != nil {
+		return text[:at[1]], false
+	}
+	return text, true
 }
 
 // whyOmitted returns the end of an error reply, or "". The start stays as for any unknown

@@ -63,7 +63,7 @@ func (c *conn) replicas(args [][]byte) { c.replyStrings(c.server.cluster.Replica
 func (c *conn) runLocal(args [][]byte) {
 	args = args[1:]
 	spec := c.resolve(args)
-	if spec == nil {
+	if spec == nil || !c.permitted(spec, args) {
 		return
 	}
 	c.local = true

@@ -38,6 +38,8 @@ var handlers = map[string]func(c *conn, args [][]byte){
 	"select":          (*conn).selectDB,
 	"hello":           (*conn).hello,
 	"auth":            (*conn).auth,
+	"acl|whoami":      (*conn).whoAmI,
+	"acl|help":        (*conn).help,
 	"reset":           (*conn).reset,
 	"quit":            (*conn).quit,
 	"client|id":       (*conn).clientID,

@@ -2,6 +2,7 @@ package server
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"dynonode/coordinator"
@@ -19,7 +20,13 @@ const (
 	randomPage = 8
 )
 
+// page lists some of the keys that the user may reach.
 func (c *conn) page(cursor uint64, count int) ([]coordinator.Listed, uint64, error) {
+	found, next, err := c.wholePage(cursor, count)
+	return slices.DeleteFunc(found, func(l coordinator.Listed) bool { return !c.user.Keys.Match(l.Key.Name) }), next, err
+}
+
+func (c *conn) wholePage(cursor uint64, count int) ([]coordinator.Listed, uint64, error) {
 	switch {
 	case cursor >= cursorEnd:
 		return nil, 0, nil
@@ -137,8 +144,8 @@ func (c *conn) randomKey([][]byte) {
 
 // firstKeys returns the first page from cursor on that is not empty, if any.
 func (c *conn) firstKeys(cursor uint64) ([]coordinator.Listed, error) {
-	for {
-		found, next, err := c.page(cursor, randomPage)
+	for count := randomPage; ; count = min(2*count, keysPage) { // a user's keys may be few among many
+		found, next, err := c.page(cursor, count)
 		if len(found) > 0 || next == 0 || err != nil {
 			return found, err
 		}

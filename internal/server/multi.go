@@ -32,6 +32,12 @@ const wordOverhead = 32
 
 func (t *transaction) spoil() { t.spoiled = t.open }
 
+// refuse notes a command that the user may not run. A WATCH counts as one that failed.
+func (t *transaction) refuse(spec *command.Spec) {
+	t.spoil()
+	t.blind = t.blind || spec.Name == "watch"
+}
+
 func runsInMulti(spec *command.Spec) bool {
 	switch spec.Name {
 	case "multi", "exec", "discard", "watch", "reset", "quit":

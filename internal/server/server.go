@@ -15,7 +15,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +25,7 @@ import (
 	"syscall"
 	"time"
 
+	"dynonode/internal/access"
 	"dynonode/internal/resp"
 	"dynonode/internal/script"
 )
@@ -48,7 +48,7 @@ type Server struct {
 	slow     slowLog
 	started  time.Time
 	settings map[string]string
-	password [sha256.Size]byte
+	users    *access.Directory
 	// limits is for clients that have logged in, guestLimits for the rest.
 	limits, guestLimits resp.Limits
 
@@ -70,9 +70,9 @@ func New(cfg Config, cluster Cluster) *Server {
 	cfg = cfg.withDefaults()
 	s := &Server{
 		cfg: cfg, cluster: cluster, started: cfg.Now(), settings: settingsOf(cfg),
-		metrics:  newMetrics(cfg.Metrics),
-		password: sha256.Sum256([]byte(cfg.Password)),
-		conns:    map[int64]*conn{},
+		metrics: newMetrics(cfg.Metrics),
+		users:   access.NewDirectory(cfg.Password, cfg.Users),
+		conns:   map[int64]*conn{},
 		limits: resp.Limits{
 			Arguments: cfg.Limits.MaxArguments, ValueBytes: cfg.Limits.MaxValueBytes,
 			InlineBytes: cfg.Limits.MaxInlineBytes, RequestBytes: cfg.Limits.MaxInputBytes,
@@ -138,13 +138,18 @@ func (s *Server) serveSocket(socket net.Conn) {
 	c := newConn(s, socket)
 	if !s.admit(c) {
 		s.metrics.failed(overLimit)
+		if !c.handshake(longLinger) {
+			return
+		}
 		_ = socket.SetWriteDeadline(time.Now().Add(shortLinger)) // the write reports a dead socket
 		if _, err := socket.Write(resp.AppendError(nil, "ERR max number of clients reached")); err == nil {
 			c.linger(shortLinger)
 		}
 		return
 	}
-	c.serve()
+	if c.handshake(guestLife) {
+		c.serve()
+	}
 	s.forget(c)
 	c.linger(c.lingerFor)
 }

@@ -2,19 +2,14 @@ package server
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"crypto/subtle"
 	"strconv"
 
 	"dynonode/internal/command"
 	"dynonode/internal/resp"
 )
 
-const (
-	// redisVersion is the Redis that clients should take the server for.
-	redisVersion = "7.0.15"
-	defaultUser  = "default"
-)
+// redisVersion is the Redis that clients should take the server for.
+const redisVersion = "7.0.15"
 
 func (c *conn) ping(args [][]byte) {
 	switch {
@@ -54,43 +49,10 @@ func (c *conn) quit([][]byte) {
 func (c *conn) reset([][]byte) {
 	c.leaveAll()
 	c.emitMessages()
-	c.session = session{
-		loggedIn: c.server.cfg.Password == "",
-		libName:  c.libName, libVersion: c.libVersion, lastCommand: c.lastCommand,
-	}
+	c.session = session{libName: c.libName, libVersion: c.libVersion, lastCommand: c.lastCommand}
+	c.become(c.server.users.Anonymous())
 	c.multi = transaction{}
 	c.replyStatus("RESET")
-}
-
-func (c *conn) auth(args [][]byte) {
-	user := []byte(defaultUser)
-	switch {
-	case len(args) > 3:
-		c.fail(command.SyntaxError)
-		return
-	case len(args) == 3:
-		user = args[1]
-	case c.server.cfg.Password == "":
-		c.fail("ERR AUTH <password> called without any password configured for the default user. " +
-			"Are you sure your configuration is correct?")
-		return
-	}
-	if c.logIn(user, args[len(args)-1]) {
-		c.replyOK()
-	}
-}
-
-// logIn compares hashes, so that its time tells nothing of the password or of
-// its length. It answers only if it fails.
-func (c *conn) logIn(user, password []byte) bool {
-	given := sha256.Sum256(password)
-	matches := subtle.ConstantTimeCompare(given[:], c.server.password[:]) == 1 || c.server.cfg.Password == ""
-	if !matches || string(user) != defaultUser {
-		c.failAs(notLoggedIn, "WRONGPASS invalid username-password pair or user is disabled.")
-		return false
-	}
-	c.loggedIn = true
-	return true
 }
 
 func (c *conn) hello(args [][]byte) {
@@ -134,15 +96,18 @@ func (c *conn) helloOptions(options [][]byte) bool {
 				return false
 			}
 			name, options = string(options[1]), options[2:]
+		case credentials != nil || !c.loggedIn(): // the word may be part of a password
+			c.fail("ERR Syntax error in HELLO option")
+			return false
 		default:
 			c.fail("ERR Syntax error in HELLO option '" + resp.Excerpt(options[0], quoted) + "'")
 			return false
 		}
 	}
-	if credentials != nil && !c.logIn(credentials[0], credentials[1]) {
+	if credentials != nil && !c.logIn(string(credentials[0]), credentials[1]) {
 		return false
 	}
-	if !c.loggedIn {
+	if !c.loggedIn() {
 		c.failAs(notLoggedIn, "NOAUTH HELLO must be called with the client already authenticated, "+
 			"otherwise the HELLO AUTH <user> <pass> option can be used to authenticate the client "+
 			"and select the RESP protocol version at the same time")

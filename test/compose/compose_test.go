@@ -4,11 +4,15 @@ package compose
 
 import (
 	"fmt"
+	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"dynonode/internal/admin"
+	"dynonode/internal/progress"
 	"dynonode/test/cluster"
 )
 
@@ -21,6 +25,7 @@ func TestOneDC(t *testing.T) {
 		tell func(*testing.T, *project)
 	}{
 		{"containers are healthy and confined", checkContainers},
+		{"operations need the token from outside", checkToken},
 		{"a paused node holds up no other", pauseNode},
 		{"a node cut off for a minute converges", cutOffNode},
 		{"a container at a new IP keeps its identity", recreateNode},
@@ -75,6 +80,22 @@ func checkContainers(t *testing.T, p *project) {
 	}
 }
 
+func checkToken(t *testing.T, p *project) {
+	n, token := p.nodes[0], filepath.Join(t.TempDir(), "token")
+	repair := func(tokenFile string) error {
+		client := admin.Client{Addr: n.AdminAddr, TokenFile: tokenFile}
+		_, err := client.Run(t.Context(), "repair", nil, progress.New(io.Discard), io.Discard)
+		return err
+	}
+	if err := repair(""); !strings.Contains(fmt.Sprint(err), "--admin-token-file") {
+		t.Errorf("with no token: %v", err)
+	}
+	docker(t, "cp", p.container(t, p.nodes[1])+":/secrets/admin-token", token)
+	must(t, repair(token))
+	p.compose(t, "exec", "-T", n.Name, "dynonode", "repair")
+	ledger{}.set(t, n, "greeting", "with no password")
+}
+
 func pauseNode(t *testing.T, p *project) {
 	victim, survivors := p.nodes[2], p.nodes[:2]
 	container, written := p.container(t, victim), ledger{}
@@ -121,7 +142,7 @@ func recreateNode(t *testing.T, p *project) {
 
 	p.compose(t, "rm", "--stop", "--force", moved.Name)
 	// Docker would hand out the same address again, so a lone node takes it first.
-	squatter := docker(t, "run", "--detach", "--network", p.network(), image)
+	squatter := docker(t, "run", "--detach", "--network", p.network(), image, "serve", "--insecure")
 	defer docker(t, "rm", "--force", "--volumes", squatter)
 	written.fill(t, p.nodes[0], "missed", "while away")
 	p.compose(t, "up", "--detach", "--no-build", moved.Name)

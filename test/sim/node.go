@@ -50,6 +50,7 @@ func (c *Cluster) newNode(dir, dc, rack string) *Node {
 	i := len(c.Nodes)
 	n := &Node{Name: strings.Repeat("z", i/26) + string(rune('a'+i%26)), Config: node.DefaultConfig(), c: c}
 	n.Config.Name, n.Config.DC, n.Config.Rack, n.Config.DataDir = n.Name, dc, rack, filepath.Join(dir, n.Name)
+	n.Config.Insecure = true
 	n.upsets.Store(1)
 	n.place(byte(i + 1))
 	n.newDisks()

@@ -1,0 +1,115 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+)
+
+func hashOf(t *testing.T, password string) string {
+	t.Helper()
+	text, err := Hash(password, 10)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func userOf(t *testing.T, line string) *User {
+	t.Helper()
+	user, err := ParseUser(line)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return user
+}
+
+func TestBadLinesAreRefusedUnquoted(t *testing.T) {
+	hash := hashOf(t, "x")
+	for _, line := range []string{
+		"hunter2", "app write hunter2", "app hunter2 HASH", "hunter2! read HASH", "app read HASH hunter2",
+		"app read HASH ~", "app admin HASH ~hunter2", "app read HASHhunter2", "app read " + strings.Replace(hash, ":10:", ":0:", 1),
+	} {
+		if _, err := ParseUser(strings.Replace(line, "HASH", hash, 1)); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v", line, err)
+		}
+	}
+}
+
+func TestLogIn(t *testing.T) {
+	app := []*User{userOf(t, "app WRITE "+hashOf(t, "sesame"))}
+	for i, c := range []struct {
+		directory *Directory
+		admitted  string
+	}{
+		{NewDirectory("", nil), "[default: default:sesame default:barley]"},
+		{NewDirectory("barley", nil), "[default:barley]"},
+		{NewDirectory("", app), "[app:sesame]"},
+		{NewDirectory("barley", app), "[default:barley app:sesame]"},
+	} {
+		for range 2 { // with passwords remembered too
+			var admitted []string
+			for _, name := range []string{"default", "app", "nobody", ""} {
+				for _, password := range []string{"", "sesame", "barley"} {
+					if user, err := c.directory.LogIn(t.Context(), name, []byte(password)); err == nil {
+						admitted = append(admitted, user.Name+":"+password)
+					}
+				}
+			}
+			if fmt.Sprint(admitted) != c.admitted || (c.directory.Anonymous() != nil) != (i == 0) {
+				t.Errorf("directory %d admits %v, and with no login %v", i, admitted, c.directory.Anonymous())
+			}
+		}
+	}
+}
+
+func TestKnownPasswordsPassAFloodOfGuesses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := NewDirectory("", []*User{userOf(t, "app read "+hashOf(t, "sesame"))})
+		logIn := func(ctx context.Context, password string, want error) {
+			if _, err := d.LogIn(ctx, "app", []byte(password)); !errors.Is(err, want) {
+				t.Errorf("%s: %v, want %v", password, err, want)
+			}
+		}
+		logIn(t.Context(), "sesame", nil)
+		d.core.take(t.Context()) // as a hash that never ends
+		ctx, giveUp := context.WithCancel(t.Context())
+		var flood sync.WaitGroup
+		for range 10 {
+			flood.Go(func() { logIn(ctx, "barley", context.Canceled) })
+		}
+		synctest.Wait()
+		logIn(t.Context(), "sesame", nil)
+		giveUp()
+		flood.Wait()
+	})
+}
+
+func TestAllWhoCreateASecretGetTheSame(t *testing.T) {
+	path, secrets := filepath.Join(t.TempDir(), "secret"), make([]string, 8)
+	var nodes sync.WaitGroup
+	for i := range secrets {
+		nodes.Go(func() {
+			err := CreateSecret(path)
+			if err == nil {
+				secrets[i], err = ReadToken(path)
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	nodes.Wait()
+	if strings.Join(secrets, "") != strings.Repeat(secrets[0], len(secrets)) {
+		t.Error(secrets)
+	}
+	if files, err := os.ReadDir(filepath.Dir(path)); len(files) != 1 {
+		t.Error(files, err)
+	}
+}

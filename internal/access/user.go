@@ -1,0 +1,100 @@
+// Package access says who may come in: users with their roles, patterns and
+// passwords, and the files that hold secrets. Its errors never quote their input,
+// where a password may stand in any place by mistake.
+package access
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"dynonode/internal/glob"
+)
+
+// Role is what a user may do. Each includes those before it.
+type Role uint8
+
+const (
+	// Read reads keys, and subscribes.
+	Read Role = iota + 1
+	// Write also changes keys, and publishes.
+	Write
+	// Admin also runs the commands that bear on all keys or on other clients.
+	Admin
+)
+
+var roles = map[string]Role{"read": Read, "write": Write, "admin": Admin}
+
+// DefaultName is the user of a client that gives no name.
+const DefaultName = "default"
+
+// User does not change once it is made.
+type User struct {
+	Name           string
+	Role           Role
+	Keys, Channels Patterns
+
+	hash hash
+}
+
+// Patterns is a set of names, written as for KEYS.
+type Patterns struct {
+	all   bool
+	globs [][]byte
+}
+
+var everything = Patterns{all: true}
+
+func (p *Patterns) add(pattern string) {
+	p.all, p.globs = p.all || pattern == "*", append(p.globs, []byte(pattern))
+}
+
+// All reports whether every name is in the set.
+func (p Patterns) All() bool { return p.all }
+
+// Match reports whether name is in the set.
+func (p Patterns) Match(name []byte) bool {
+	return p.all || slices.ContainsFunc(p.globs, func(g []byte) bool { return glob.Match(g, name) })
+}
+
+// Include reports whether all that pattern matches is sure to be in the set. As in
+// Redis, it has to be one of the set's own.
+func (p Patterns) Include(pattern []byte) bool {
+	return p.all || slices.ContainsFunc(p.globs, func(g []byte) bool { return slices.Equal(g, pattern) })
+}
+
+var userName = regexp.MustCompile(`^[\w.@-]{1,128}$`)
+
+// ParseUser reads "NAME ROLE HASH [~KEYS ...] [&CHANNELS ...]". A user with no pattern
+// has every key and channel. One with any has only what is named.
+func ParseUser(line string) (_ *User, err error) {
+	words := strings.Fields(line)
+	if len(words) < 3 {
+		return nil, errors.New("want NAME ROLE HASH [~KEYS ...] [&CHANNELS ...]")
+	}
+	u, patterns := &User{Name: words[0], Role: roles[strings.ToLower(words[1])]}, words[3:]
+	switch u.hash, err = parseHash(words[2]); {
+	case !userName.MatchString(u.Name):
+		return nil, errors.New("want a name of letters, digits and . _ @ -")
+	case u.Role == 0:
+		return nil, errors.New("want read, write or admin after the name")
+	case err != nil:
+		return nil, err
+	case len(patterns) == 0:
+		u.Keys, u.Channels = everything, everything
+	case u.Role == Admin:
+		return nil, errors.New("an admin reaches everything, and takes no patterns")
+	}
+	for _, word := range patterns {
+		switch {
+		case len(word) > 1 && word[0] == '~':
+			u.Keys.add(word[1:])
+		case len(word) > 1 && word[0] == '&':
+			u.Channels.add(word[1:])
+		default:
+			return nil, errors.New("want ~ before a pattern of keys, or & before one of channels")
+		}
+	}
+	return u, nil
+}
