@@ -69,7 +69,7 @@ func TestAMarkedFlagsValueIsInNoMessage(t *testing.T) {
 	} {
 		flags := defaultFlags()
 		flags.Lookup("seeds").Annotations = map[string][]string{secretMark: nil}
-		env := map[string]string{"DYNONODE_SEEDS": c.variable, "DYNONODE_CONFIG": tempFile(t, c.file)}
+		env := map[string]string{"DYNONODE_SEEDS": c.variable, "DYNONODE_CONFIG": tempFile(t, c.file+"\n")}
 		var said strings.Builder
 		err := Load(flags, func(name string) string { return env[name] })
 		if err == nil {
@@ -78,5 +78,11 @@ func TestAMarkedFlagsValueIsInNoMessage(t *testing.T) {
 		if text := fmt.Sprint(said.String(), err); strings.Contains(text, "hunter2") || !strings.Contains(text, "not shown") {
 			t.Errorf("%+v: %s", c, text)
 		}
+	}
+}
+
+func TestAnEmptyFileIsRefused(t *testing.T) {
+	if err := loadFile(defaultFlags(), tempFile(t, "")); !strings.Contains(fmt.Sprint(err), "node.yaml is empty") {
+		t.Fatal(err)
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,7 +20,7 @@ func tempFile(t *testing.T, text string) string {
 func loadConfig(t *testing.T, file string, env map[string]string, args ...string) (Config, error) {
 	cfg := DefaultConfig()
 	flags := cfg.Flags()
-	if err := flags.Parse(append(args, "--config", tempFile(t, file))); err != nil {
+	if err := flags.Parse(append(args, "--config", tempFile(t, cmp.Or(file, "# nothing\n")))); err != nil {
 		t.Fatal(err)
 	}
 	err := Load(flags, func(name string) string { return env[name] })

@@ -27,6 +27,9 @@ func readSettings(path string) (settings []*yaml.Node, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
+	if len(data) == 0 { // what a failed export leaves; the defaults would found a new cluster
+		return nil, fmt.Errorf("%s is empty: put a setting or a comment in it, or leave out --config", path)
+	}
 	data = bareIPv6.ReplaceAll(data, []byte(`$1"$2"$3`))
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node

@@ -16,7 +16,7 @@ var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"`)
 // IsSecret reports whether f's value must stay out of all output.
 func IsSecret(f *pflag.Flag) bool {
 	_, marked := f.Annotations[secretMark]
-	return marked || f.Name == "requirepass"
+	return marked
 }
 
 // Discreet returns f's complaint about a value, without the value or any quoted part
