@@ -64,6 +64,7 @@ type Service struct {
 
 	view    atomic.Pointer[View] // nil until the node has a seat
 	cluster atomic.Pointer[string]
+	summary atomic.Pointer[Summary]
 
 	ctx     context.Context
 	cancel  context.CancelFunc

@@ -34,7 +34,8 @@ type heartbeat struct {
 	Wall     int64  `json:"wall"`
 	Farewell bool   `json:"farewell,omitempty"`
 	// Notice marks one that is no sign of life, and only tells a former member of the epoch.
-	Notice bool `json:"notice,omitempty"`
+	Notice  bool     `json:"notice,omitempty"`
+	Summary *Summary `json:"summary,omitempty"`
 }
 
 // watch is all that the node tracks of one member.
@@ -134,7 +135,7 @@ func (s *Service) newHeartbeat(to string) heartbeat {
 	s.seq++
 	return heartbeat{
 		Cluster: s.saved.Roster.Cluster, Epoch: s.saved.Roster.Epoch, From: s.cfg.Name, To: to, Incarnation: s.self.Incarnation,
-		address: s.address, Seq: s.seq, Wall: s.cfg.Now().UnixNano(), Farewell: s.leaving,
+		address: s.address, Seq: s.seq, Wall: s.cfg.Now().UnixNano(), Farewell: s.leaving, Summary: s.summary.Load(),
 	}
 }
 

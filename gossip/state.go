@@ -39,7 +39,8 @@ type liveness struct {
 	boot, seq   uint64
 	departed    bool // this boot has said farewell
 
-	skews [5]time.Duration // of the latest heartbeats
+	skews   [5]time.Duration // of the latest heartbeats
+	summary *Summary
 }
 
 // hear takes a heartbeat, and reports whether it is the first of a boot.
@@ -55,6 +56,7 @@ func (l *liveness) hear(h heartbeat, now, wall time.Time) (restarted bool) {
 	l.incarnation, l.boot, l.seq = h.Incarnation, h.Boot, h.Seq
 	l.alive, l.departed = !h.Farewell, h.Farewell
 	l.skews[l.beats%len(l.skews)] = time.Unix(0, h.Wall).Sub(wall)
+	l.summary = h.Summary
 	l.beat(now)
 	return restarted
 }

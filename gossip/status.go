@@ -10,10 +10,14 @@ import (
 // Status is a member as this node sees it at one moment.
 type Status struct {
 	Member
-	State State
-	Phi   float64
-	// Skew is how far the member's clock is ahead of this node's.
-	Skew time.Duration
+	State     State
+	Reachable bool
+	Phi       float64
+	// Skew is how far the member's clock is ahead of this node's. Skewed is set if that is too far.
+	Skew   time.Duration
+	Skewed bool
+	// Summary is the latest that the member has sent. The local node has none.
+	Summary *Summary
 }
 
 // Statuses returns every member, or only the local node if it has no seat yet.
@@ -23,15 +27,18 @@ func (s *Service) Statuses() []Status {
 	defer s.mu.Unlock()
 	view := s.View()
 	if view == nil {
-		return []Status{{Member: s.self, State: Joining}}
+		return []Status{{Member: s.self, State: Joining, Reachable: true}}
 	}
 	statuses := make([]Status, len(view.Nodes))
 	for i, node := range view.Nodes {
 		w := s.watches[node.Name]
-		statuses[i] = Status{node.Member, node.State(), w.phi(now), w.skew()}
+		statuses[i] = Status{node.Member, node.State(), view.Reaches(node), w.phi(now), w.skew(), w.skewed, w.summary}
 	}
 	return statuses
 }
+
+// Reaches reports whether node is the local one, or a remote one that is Reachable.
+func (v *View) Reaches(node *Node) bool { return node == v.Self || node.Reachable() }
 
 type metrics struct {
 	service        *Service

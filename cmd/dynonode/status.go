@@ -2,19 +2,39 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 )
 
+var errUnhealthy = errors.New("the cluster is not healthy")
+
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show the cluster as one node sees it", Args: cobra.NoArgs}
-	client := adminFlag(cmd)
+	cmd := &cobra.Command{
+		Use: "status", Short: "Show the cluster and what is wrong with it", Args: cobra.NoArgs,
+		Long: `Show the cluster as the node at --admin sees it, and what is wrong with it.
+
+The exit code is 0 if the cluster is healthy, and 1 if it is not or the node does not answer.`,
+	}
+	client, asJSON := adminFlag(cmd), cmd.Flags().Bool("json", false, "print the node's /status")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := client.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return json.NewEncoder(cmd.OutOrStdout()).Encode(status)
+		if *asJSON {
+			out := json.NewEncoder(cmd.OutOrStdout())
+			out.SetIndent("", "  ")
+			err = out.Encode(status)
+		} else {
+			_, err = fmt.Fprint(cmd.OutOrStdout(), status.Text(time.Now()))
+		}
+		if err == nil && !status.Healthy {
+			return errUnhealthy
+		}
+		return err
 	}
 	return cmd
 }

@@ -2,6 +2,9 @@ package admin
 
 import "time"
 
+// StorageOK is the Storage of a node that stores all that it is sent.
+const StorageOK = "ok"
+
 // Status is the body of /status.
 type Status struct {
 	Name    string `json:"name"`
@@ -9,6 +12,10 @@ type Status struct {
 	Cluster string `json:"cluster"`
 	Epoch   uint32 `json:"epoch"`
 	Ready   bool   `json:"ready"`
+	// Healthy is set if there are no Problems, which are sentences for the operator.
+	Healthy  bool     `json:"healthy"`
+	Problems []string `json:"problems"`
+	Copies   []Copies `json:"copies"`
 	// Storage is "ok", or why the node does not store all that it is sent.
 	Storage      string `json:"storage"`
 	Keys         int64  `json:"keys"`
@@ -20,6 +27,17 @@ type Status struct {
 	Purge     Purge      `json:"purge"`
 	// Peers includes the node itself.
 	Peers []Peer `json:"peers"`
+}
+
+// Copies counts the copies of the slots in one data centre.
+type Copies struct {
+	DC string `json:"dc"`
+	// Wanted is --replicas, and Placed as many of those as there are nodes for.
+	Wanted int `json:"wanted"`
+	Placed int `json:"placed"`
+	// Live is the fewest that any slot has in reach and whole. ShortSlots have fewer than Placed.
+	Live       int `json:"live"`
+	ShortSlots int `json:"short_slots"`
 }
 
 // Streaming is how far a node has come with the slots that it is taking on.
@@ -41,13 +59,35 @@ type Purge struct {
 
 // Peer is a member as the node sees it.
 type Peer struct {
-	Name         string  `json:"name"`
-	DC           string  `json:"dc"`
-	Rack         string  `json:"rack"`
-	Weight       int     `json:"weight"`
-	Lifecycle    string  `json:"lifecycle"`
-	State        string  `json:"state"`
-	Phi          float64 `json:"phi"`
-	SkewSeconds  float64 `json:"clock_skew_seconds"`
-	HintsPending int64   `json:"hints_pending"`
+	Name        string  `json:"name"`
+	DC          string  `json:"dc"`
+	Rack        string  `json:"rack"`
+	Weight      int     `json:"weight"`
+	Lifecycle   string  `json:"lifecycle"`
+	State       string  `json:"state"`
+	Phi         float64 `json:"phi"`
+	SkewSeconds float64 `json:"clock_skew_seconds"`
+	// Skewed is set if the skew is too large.
+	Skewed bool `json:"clock_skewed"`
+	// Reachable is false if the member is Down, or its peer address does not answer.
+	Reachable bool `json:"reachable"`
+	// Share is the part of all slots that the member owns a copy of.
+	Share float64 `json:"share"`
+	// HintsPending counts the hints that the node holds for the member.
+	HintsPending int64 `json:"hints_pending"`
+	// Report is missing until the member has been heard.
+	Report *Report `json:"report,omitempty"`
+}
+
+// Report is what a member last said of itself. Its fields are as in Status.
+type Report struct {
+	Version string `json:"version"`
+	Storage string `json:"storage"`
+	Keys    int64  `json:"keys"`
+	// HintsHeld counts the hints that the member holds for others.
+	HintsHeld  int64      `json:"hints_held"`
+	LastRepair time.Time  `json:"last_repair,omitzero"`
+	Streaming  *Streaming `json:"streaming,omitempty"`
+	// Unreached counts the members that it cannot reach.
+	Unreached int `json:"unreached"`
 }

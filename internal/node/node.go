@@ -52,8 +52,11 @@ func Version() string {
 type Node struct {
 	cfg         Config
 	env         Env
+	version     string
 	credentials credentials
 	metrics     *prometheus.Registry
+	events      eventLog
+	history     history
 
 	store       *storage.Store
 	members     *gossip.Service
@@ -63,41 +66,45 @@ type Node struct {
 	clients     *server.Server
 	hints       atomic.Pointer[hintstore.Store] // nil before the node has a seat, and with handoff off
 
-	serving    chan struct{}
-	draining   atomic.Bool
-	failed     chan error
-	endJoining func()
-	stops      []func() error // run last to first
-	tasks      sync.WaitGroup
+	serving  chan struct{}
+	draining atomic.Bool
+	failed   chan error
+	endLoops func()
+	stops    []func() error // run last to first
+	tasks    sync.WaitGroup
 }
 
 // Start starts a node. It joins its cluster in the background: see Serving.
 func Start(cfg Config, env Env) (*Node, error) {
 	n := &Node{
-		cfg: cfg, env: env, metrics: prometheus.NewRegistry(),
+		cfg: cfg, env: env, version: Version(), metrics: prometheus.NewRegistry(),
 		serving: make(chan struct{}), failed: make(chan error, 1),
 	}
+	n.env.Logger = n.events.tap(env.Logger)
 	if err := n.build(); err != nil {
 		return nil, errors.Join(err, n.stopParts())
 	}
+	n.metrics.MustRegister(collector{n})
 	ctx, cancel := context.WithCancel(context.Background())
-	var joining sync.WaitGroup
-	n.endJoining = func() {
+	var loops sync.WaitGroup
+	n.endLoops = func() {
 		cancel()
-		joining.Wait()
+		loops.Wait()
 	}
-	joining.Go(func() {
+	loops.Go(func() {
 		if err := n.join(ctx); err != nil && ctx.Err() == nil {
 			n.fail(err)
 		}
 	})
-	joining.Go(func() {
+	loops.Go(func() {
 		select {
 		case err := <-n.members.Failed():
 			n.fail(err)
 		case <-ctx.Done():
 		}
 	})
+	loops.Go(func() { n.announce(ctx) })
+	loops.Go(func() { n.sample(ctx) })
 	return n, nil
 }
 
@@ -149,7 +156,7 @@ func (n *Node) Run(ctx context.Context) (err error) {
 		}
 	}
 	n.draining.Store(true)
-	n.endJoining()
+	n.endLoops()
 	return errors.Join(err, n.stopParts())
 }
 

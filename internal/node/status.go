@@ -1,8 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"time"
 
+	"dynonode/gossip"
 	"dynonode/internal/admin"
 	"dynonode/repair"
 	"dynonode/storage"
@@ -10,36 +12,76 @@ import (
 
 // Status describes the node and its view of the cluster.
 func (n *Node) Status() admin.Status {
-	status := admin.Status{Name: n.cfg.Name, Version: Version(), Ready: n.Ready(), Storage: "ok", LastRepair: n.repair.LastRepair()}
-	status.Purge.WaitingFor = []string{}
+	members, own := n.members.Statuses(), n.summary()
+	report := reportOf(&own)
+	status := admin.Status{
+		Name: n.cfg.Name, Version: own.Version, Ready: n.Ready(), Storage: report.Storage,
+		Keys: own.Keys, LastRepair: own.Repaired, Streaming: report.Streaming,
+		Copies: []admin.Copies{}, Purge: admin.Purge{WaitingFor: []string{}},
+	}
+	var shares map[string]float64
 	if view := n.members.View(); view != nil {
 		status.Cluster, status.Epoch = view.Cluster, view.Epoch
+		status.Copies, shares = copiesOf(view), sharesOf(view)
 		status.Purge.WaitingFor = append(status.Purge.WaitingFor, repair.PurgeWaitsFor(view)...)
 		if view.Purge.Floor > 0 {
 			status.Purge.Floor = time.Unix(0, int64(view.Purge.Floor))
 		}
 	}
-	if p, ok := n.repair.Streaming(); ok {
-		status.Streaming = &admin.Streaming{Percent: float64(100 * p.Done / max(p.Total, 1)), Records: p.Fetched, Trouble: p.Trouble}
-	}
-	if err := n.store.Err(); err != nil {
-		status.Storage = err.Error()
-	} else if n.store.Full() {
-		status.Storage = storage.ErrFull.Error()
-	}
-	for _, count := range n.store.Census() {
-		status.Keys += count.Keys
-	}
 	hints := n.hints.Load()
-	for _, m := range n.members.Statuses() {
+	for _, m := range members {
 		peer := admin.Peer{
 			Name: m.Name, DC: m.DC, Rack: m.Rack, Weight: m.Weight, Lifecycle: string(m.Lifecycle),
-			State: m.State.String(), Phi: m.Phi, SkewSeconds: m.Skew.Seconds(),
+			State: m.State.String(), Reachable: m.Reachable, Phi: m.Phi, SkewSeconds: m.Skew.Seconds(), Skewed: m.Skewed,
+			Share: shares[m.Name], Report: reportOf(m.Summary),
+		}
+		if m.Name == n.cfg.Name {
+			peer.Report = report
 		}
 		if hints != nil {
 			peer.HintsPending = hints.PendingFor(m.ID)
 		}
 		status.Peers, status.HintsPending = append(status.Peers, peer), status.HintsPending+peer.HintsPending
 	}
+	status.Diagnose()
 	return status
+}
+
+// summary is what the node has to say of itself.
+func (n *Node) summary() gossip.Summary {
+	s := gossip.Summary{Version: n.version, Hints: n.pendingHints(), Repaired: n.repair.LastRepair()}
+	for _, count := range n.store.Census() {
+		s.Keys += count.Keys
+	}
+	if err := n.store.Err(); err != nil {
+		s.Storage = err.Error()
+	} else if n.store.Full() {
+		s.Storage = storage.ErrFull.Error()
+	}
+	if p, ok := n.repair.Streaming(); ok {
+		s.Streaming, s.Percent, s.Records, s.Trouble = true, float64(100*p.Done/max(p.Total, 1)), p.Fetched, p.Trouble
+	}
+	if n.Ready() { // before that it may not have heard the others yet
+		view := n.members.View()
+		for _, node := range view.Nodes {
+			if !view.Reaches(node) {
+				s.Unreached++
+			}
+		}
+	}
+	return s
+}
+
+func reportOf(s *gossip.Summary) *admin.Report {
+	if s == nil {
+		return nil
+	}
+	r := &admin.Report{
+		Version: s.Version, Storage: cmp.Or(s.Storage, admin.StorageOK), Keys: s.Keys, HintsHeld: s.Hints,
+		LastRepair: s.Repaired, Unreached: s.Unreached,
+	}
+	if s.Streaming {
+		r.Streaming = &admin.Streaming{Percent: s.Percent, Records: s.Records, Trouble: s.Trouble}
+	}
+	return r
 }

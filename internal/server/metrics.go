@@ -70,7 +70,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	}
 	m.batchSeconds = with.NewHistogram(prometheus.HistogramOpts{
 		Name: "dynonode_client_batch_seconds", Help: "Time that the cluster took to answer one batch of a connection's requests.",
-		Buckets: prometheus.ExponentialBuckets(50e-6, 2, 17),
+		Buckets: latencyBounds,
 	})
 	m.slow = with.NewCounter(prometheus.CounterOpts{
 		Name: "dynonode_client_slow_total", Help: "Entries made in the SLOWLOG.",
@@ -84,6 +84,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "dynonode_client_connections", Help: "Open client connections.",
 	}, reading(&m.open))
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "dynonode_client_connections_blocked", Help: "Client connections that wait in a blocking command.",
+	}, reading(&m.blocked))
 	with.NewCounterFunc(prometheus.CounterOpts{
 		Name: "dynonode_client_connections_accepted_total", Help: "Client connections that were served.",
 	}, reading(&m.accepted))

@@ -1,0 +1,79 @@
+package admin
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+// Diagnose sets Problems and Healthy from the rest of s. A node that joins or leaves,
+// or a backlog of hints, is no problem by itself.
+func (s *Status) Diagnose() {
+	s.Problems = []string{}
+	if !s.Ready {
+		s.complain("%s is not ready: it is starting, joining or stopping", s.Name)
+	}
+	unreached := s.unreached()
+	for _, p := range s.Peers {
+		s.diagnosePeer(p, unreached)
+	}
+	for _, c := range s.Copies {
+		s.diagnoseCopies(c)
+	}
+	s.Healthy = len(s.Problems) == 0
+}
+
+func (s *Status) unreached() (count int) {
+	for _, p := range s.Peers {
+		if !p.Reachable {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *Status) diagnosePeer(p Peer, unreached int) {
+	switch {
+	case p.State == "Down":
+		s.complain("%s is Down", p.Name)
+		return // what it last said of itself is stale
+	case !p.Reachable:
+		s.complain("%s sends heartbeats, but %s cannot reach its peer address", p.Name, s.Name)
+	case p.Lifecycle == "refilling":
+		s.complain("%s has lost its data, and is refilling", p.Name)
+	}
+	if p.Skewed {
+		s.complain("the clocks of %s and %s are %.1f s apart", p.Name, s.Name, math.Abs(p.SkewSeconds))
+	}
+	r := p.Report
+	if r == nil {
+		return
+	}
+	if r.Storage != StorageOK {
+		s.complain("%s does not store all that it is sent: %s", p.Name, r.Storage)
+	}
+	if r.Streaming != nil && r.Streaming.Trouble != "" {
+		s.complain("streaming to %s is held up: %s", p.Name, r.Streaming.Trouble)
+	}
+	if r.Unreached > unreached {
+		s.complain("%s cannot reach %s", p.Name, english.Plural(r.Unreached, "member", ""))
+	}
+}
+
+func (s *Status) diagnoseCopies(c Copies) {
+	if c.Placed < c.Wanted {
+		s.complain("%s has too few nodes: it keeps %d of the %d copies that --replicas asks for", c.DC, c.Placed, c.Wanted)
+	}
+	if c.Live < c.Placed {
+		quorum := ""
+		if 2*c.Live <= c.Placed {
+			quorum = ", which is no quorum"
+		}
+		s.complain("%d slots in %s are short of copies: as few as %d of %d are live%s", c.ShortSlots, c.DC, c.Live, c.Placed, quorum)
+	}
+}
+
+func (s *Status) complain(format string, args ...any) {
+	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}

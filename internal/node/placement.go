@@ -1,0 +1,87 @@
+package node
+
+import (
+	"slices"
+
+	"dynonode/gossip"
+	"dynonode/internal/admin"
+	"dynonode/ring"
+)
+
+// copiesOf counts the copies in each data centre. One is live if its node is in reach
+// and has its data.
+func copiesOf(view *gossip.View) []admin.Copies {
+	live := map[ring.NodeID]bool{}
+	for _, node := range view.Nodes {
+		live[node.ID] = node.Lifecycle.Whole() && view.Reaches(node)
+	}
+	var all []admin.Copies
+	for _, dc := range view.Ring.DCs() {
+		placed := len(view.Ring.Owners(0, dc))
+		c := admin.Copies{DC: dc, Wanted: view.Replicas, Placed: placed, Live: placed}
+		for slot := range ring.Slot(ring.Slots) {
+			copies := 0
+			for _, id := range view.Ring.Owners(slot, dc) {
+				if live[id] {
+					copies++
+				}
+			}
+			if c.Live = min(c.Live, copies); copies < placed {
+				c.ShortSlots++
+			}
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+// sharesOf returns the part of all slots that each member owns a copy of.
+func sharesOf(view *gossip.View) map[string]float64 {
+	owned := map[ring.NodeID]int{}
+	for slot := range ring.Slot(ring.Slots) {
+		for _, id := range view.Ring.AllOwners(slot) {
+			owned[id]++
+		}
+	}
+	shares := map[string]float64{}
+	for _, node := range view.Nodes {
+		shares[node.Name] = float64(owned[node.ID]) / ring.Slots
+	}
+	return shares
+}
+
+// Ring describes who owns the slots.
+func (n *Node) Ring() admin.Ring {
+	r := admin.Ring{DCs: map[string][]admin.Arc{}}
+	if view := n.members.View(); view != nil {
+		r.Epoch = view.Epoch
+		for _, dc := range view.Ring.DCs() {
+			r.DCs[dc] = arcsOf(view, dc)
+		}
+	}
+	return r
+}
+
+func arcsOf(view *gossip.View, dc string) (arcs []admin.Arc) {
+	rows := make([][]ring.NodeID, ring.Slots)
+	for slot := range rows {
+		rows[slot] = view.Ring.Owners(ring.Slot(slot), dc)
+	}
+	slices.SortFunc(rows, slices.Compare)
+	for i, row := range rows {
+		if i == 0 || !slices.Equal(row, rows[i-1]) {
+			owners := make([]string, len(row))
+			for rank, id := range row {
+				owners[rank] = view.Node(id).Name
+			}
+			arcs = append(arcs, admin.Arc{Owners: owners})
+		}
+		arcs[len(arcs)-1].Slots++
+	}
+	return arcs
+}
+
+// Locate says where a key lives, whether or not it exists.
+func (n *Node) Locate(key []byte) admin.Location {
+	return admin.Location{Slot: int(ring.SlotOf(key)), Replicas: append([]string{}, n.coordinator.Replicas(key)...)}
+}
