@@ -21,7 +21,7 @@ const (
 	compactTxBytes = 16 << 20
 )
 
-// Compact rewrites the data file of a store that is not open, without its free pages,
+// Compact rewrites the bbolt file of a store that is not open, without its free pages,
 // and returns its sizes. The copy takes the file's place only when it is whole and
 // synced. The log is not touched: it applies to the copy as it did to the file.
 func Compact(ctx context.Context, path string, progress func(done, total int64)) (before, after int64, err error) {
@@ -36,12 +36,12 @@ func Compact(ctx context.Context, path string, progress func(done, total int64))
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return 0, 0, err
 	}
-	old, err := openBase(path)
+	old, err := openBolt(path)
 	if err != nil {
 		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, old.close()) }()
-	if _, _, err := old.loadState(new(Store)); err != nil {
+	if _, _, err := (&Store{cfg: Config{DataFile: path}, engine: old}).loadState(); err != nil {
 		return 0, 0, err
 	}
 	defer os.Remove(path + compactSuffix)
@@ -59,7 +59,7 @@ func Compact(ctx context.Context, path string, progress func(done, total int64))
 }
 
 // copyTo makes a packed copy with the owner and mode of like, and returns its size.
-func (b *base) copyTo(ctx context.Context, path string, like fs.FileInfo, progress func(done, total int64)) (size int64, _ error) {
+func (b *boltFile) copyTo(ctx context.Context, path string, like fs.FileInfo, progress func(done, total int64)) (size int64, _ error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, like.Mode())
 	if err != nil {
 		return 0, err

@@ -67,7 +67,7 @@ func (r *Reader) markDamaged(pos record.Position) {
 	r.recount(pos)
 	s.metrics.damaged.Inc()
 	s.cfg.Logger.Error("a stored value is damaged, and will be mended from a replica",
-		"file", s.base.path, "slot", pos.Slot(), "db", pos.DB())
+		"file", s.cfg.DataFile, "slot", pos.Slot(), "db", pos.DB())
 	signal(s.damaged)
 }
 

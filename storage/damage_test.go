@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 )
 
 func TestAFlippedValueIsQuarantinedAndMended(t *testing.T) {
+	needsBolt(t)
 	for name, mend := range map[string]func(*rig){
 		"by a replica": func(r *rig) {
 			r.write(set("{t}a", "precious", 5))
@@ -44,6 +46,7 @@ func TestAFlippedValueIsQuarantinedAndMended(t *testing.T) {
 }
 
 func TestAScanFindsAndSkipsAFlippedValue(t *testing.T) {
+	needsBolt(t)
 	story(t, Config{}, func(t *testing.T, r *rig) {
 		r.write(set("{t}a", "precious", 5), set("{t}b", "other", 5))
 		r.reopen()
@@ -55,6 +58,7 @@ func TestAScanFindsAndSkipsAFlippedValue(t *testing.T) {
 }
 
 func TestAFlippedKeyNeverReadsAsAbsent(t *testing.T) {
+	needsBolt(t)
 	for _, offset := range []int{-9, -7, -2, -1, 0, 11} { // from the slot to the end of the name
 		for _, victim := range []int{3, 77} {
 			story(t, Config{}, func(t *testing.T, r *rig) {
@@ -76,6 +80,7 @@ func TestAFlippedKeyNeverReadsAsAbsent(t *testing.T) {
 }
 
 func TestABrokenStoreIsNotCheckpointed(t *testing.T) {
+	needsBolt(t)
 	story(t, Config{}, func(_ *testing.T, r *rig) {
 		r.write(set("victim", "new", 9))
 		r.reopen()
@@ -90,6 +95,7 @@ func TestABrokenStoreIsNotCheckpointed(t *testing.T) {
 }
 
 func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
+	needsBolt(t)
 	page := os.Getpagesize()
 	cut := func(size int) func(*rig) {
 		return func(r *rig) { r.must(os.Truncate(r.cfg.DataFile, int64(size))) }
@@ -108,7 +114,7 @@ func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
 			db, err := bbolt.Open(r.cfg.DataFile, 0o600, nil)
 			r.must(err)
 			r.must(errors.Join(db.Update(func(tx *bbolt.Tx) error {
-				return tx.Bucket(metaBucket).Put(stateKey, seal(stateKey, []byte{baseFormat + 1}))
+				return tx.Bucket(bucketNames[metaTable]).Put(stateKey, seal(stateKey, []byte{dataFormat + 1}))
 			}), db.Close()))
 		},
 	} {
@@ -124,6 +130,7 @@ func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
 }
 
 func TestHarmToAnOpenFileIsAnErrorNotAPanicOrAHang(t *testing.T) {
+	needsBolt(t)
 	page := os.Getpagesize()
 	for name, harm := range map[string]func(*rig){
 		"emptied":   func(r *rig) { r.must(os.Truncate(r.cfg.DataFile, 0)) },
@@ -146,6 +153,29 @@ func TestHarmToAnOpenFileIsAnErrorNotAPanicOrAHang(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAFlippedBitUnderPebbleStopsTheStore(t *testing.T) {
+	if testEngine != Pebble {
+		t.Skip("the test is about Pebble's files")
+	}
+	story(t, Config{}, func(_ *testing.T, r *rig) {
+		r.write(set("victim", "precious", 5))
+		r.reopen()
+		files, err := filepath.Glob(filepath.Join(r.cfg.DataFile, "*.sst"))
+		r.must(err)
+		r.close()
+		for _, path := range files {
+			data, err := os.ReadFile(path)
+			r.must(err)
+			r.must(os.WriteFile(path, bytes.ReplaceAll(data, []byte("precious"), []byte("specious")), 0o600))
+		}
+		if err = r.tryOpen(); err == nil {
+			_, err = r.tryGet(keyOf("victim"))
+			r.kill()
+		}
+		r.wantError(err, r.cfg.DataFile, "is damaged")
+	})
 }
 
 func TestASecondOpenIsRefused(t *testing.T) {

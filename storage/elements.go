@@ -1,20 +1,14 @@
 package storage
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"slices"
 
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
 	"dynonode/internal/collection"
-	"dynonode/internal/disk"
 	"dynonode/internal/record"
 )
 
-// A key's elements are the rows of a bucket of their own, named like the key's row,
+// A key's elements are the rows of a table of their own, named like the key's row,
 // under the layers of the two memory tables. Their summary follows the key's cells.
 
 // Collection returns a draft of the key's elements, or nil if it has none. It is valid
@@ -33,7 +27,7 @@ func (r *Reader) collection(f *Found) *collection.Collection {
 		c.Top = &collection.Layer{Cleared: true} // of the rows that a quarantined key has left
 		return c
 	}
-	c.Summary, c.Below = *f.Elements, &bucketRows{r: r, key: f.Key}
+	c.Summary, c.Below = *f.Elements, &storedRows{r: r, key: f.Key}
 	if e := r.s.frozenTable().get(f.Key); e != nil {
 		c.Below = e.layer.Over(c.Below)
 	}
@@ -43,93 +37,58 @@ func (r *Reader) collection(f *Found) *collection.Collection {
 	return c
 }
 
-// bucketRows reads a key's bucket. It passes over a damaged row, and has the Reader
+// storedRows reads a collection's table. It passes over a damaged row, and has the Reader
 // salvage the key.
-type bucketRows struct {
-	r      *Reader
-	key    record.Key
-	opened bool
-	bucket *bbolt.Bucket
-	lookup *bbolt.Cursor
+type storedRows struct {
+	r     *Reader
+	key   record.Key
+	table rows
 }
 
-func (b *bucketRows) cursor() (c *bbolt.Cursor) {
-	b.r.view.read(func() {
-		if !b.opened {
-			b.opened, b.bucket = true, b.r.view.tx.Bucket(elementsBucket).Bucket(appendRowKey(nil, b.key))
+func (s *storedRows) open() bool {
+	if s.table == nil {
+		if s.table = s.r.view.elements(appendRowKey(nil, s.key)); s.table == nil {
+			s.lose()
 		}
-		if b.bucket == nil {
-			b.lose()
-		} else {
-			c = b.bucket.Cursor()
-		}
-	})
-	return c
+	}
+	return s.table != nil
 }
 
-func (b *bucketRows) lose() {
-	if !slices.ContainsFunc(b.r.lost, func(k record.Key) bool { return k.Compare(b.key) == 0 }) {
-		b.r.lost = append(b.r.lost, b.key.Clone())
+func (s *storedRows) lose() {
+	if !slices.ContainsFunc(s.r.lost, func(k record.Key) bool { return k.Compare(s.key) == 0 }) {
+		s.r.lost = append(s.r.lost, s.key.Clone())
 	}
 }
 
-// step moves a cursor, and returns its row with a nil Value if that is damaged.
-func (b *bucketRows) step(move func() (key, value []byte)) (w collection.Row) {
-	b.r.view.read(func() {
-		switch key, value := move(); {
-		case key == nil:
-		case intact(key, value):
-			w = collection.Row{Key: key, Value: value[sealSize:]}
-		case keyIntact(key, value):
-			w.Key = key
-			b.lose()
-		default:
-			b.r.view.err = disk.Damaged(b.r.s.base.path, errKeys)
-		}
-	})
-	return w
-}
-
-func (b *bucketRows) Get(key []byte) []byte {
-	if b.lookup == nil {
-		if b.lookup = b.cursor(); b.lookup == nil {
-			return nil
-		}
+// unseal returns nil for a row that is none or is damaged.
+func (s *storedRows) unseal(w row) []byte {
+	if w.key != nil && intact(w.key, w.value) {
+		return w.value[sealSize:]
+	} else if w.key != nil {
+		s.lose()
 	}
-	w := b.step(func() (_, _ []byte) { return b.lookup.Seek(key) })
-	if bytes.Equal(w.Key, key) {
-		return w.Value
-	}
-	b.stepBack(b.lookup, w) // as in view.seek, a miss is believed after a look at both sides
 	return nil
 }
 
-func (b *bucketRows) stepBack(c *bbolt.Cursor, from collection.Row) collection.Row {
-	if from.Key == nil {
-		return b.step(c.Last)
+func (s *storedRows) Get(key []byte) []byte {
+	if !s.open() {
+		return nil
 	}
-	return b.step(c.Prev)
+	return s.unseal(s.table.get(key))
 }
 
-func (b *bucketRows) From(key []byte, reverse bool) func() collection.Row {
-	c := b.cursor()
-	if c == nil {
+func (s *storedRows) From(key []byte, reverse bool) func() collection.Row {
+	if !s.open() {
 		return func() collection.Row { return collection.Row{} }
 	}
-	move, w := c.Next, b.step(func() (_, _ []byte) { return c.Seek(key) })
-	if reverse {
-		if move = c.Prev; !bytes.Equal(w.Key, key) {
-			w = b.stepBack(c, w)
+	next := s.table.from(key, reverse)
+	return func() collection.Row {
+		for w := next(); w.key != nil; w = next() {
+			if value := s.unseal(w); value != nil {
+				return collection.Row{Key: w.key, Value: value}
+			}
 		}
-	}
-	return func() (row collection.Row) {
-		for row.Value == nil && w.Key != nil {
-			row, w = w, b.step(move)
-		}
-		if row.Value == nil {
-			return collection.Row{}
-		}
-		return row
+		return collection.Row{}
 	}
 }
 
@@ -142,38 +101,6 @@ func (r *Reader) salvage(key record.Key) {
 	r.s.forgetBuckets(key)
 	r.s.active.put(&old, old.Record, kept, kept.Summarize().KeyDigest(key, &old.Record), r.seq)
 	r.markDamaged(key.Pos)
-}
-
-// writeLayer applies a key's changed elements to its bucket.
-func writeLayer(all *bbolt.Bucket, name []byte, layer *collection.Layer) (err error) {
-	if layer.Cleared {
-		if err := dropBucket(all, name); err != nil {
-			return err
-		}
-	}
-	var bucket *bbolt.Bucket
-	layer.Changes(func(w collection.Row) bool {
-		if bucket == nil {
-			if bucket, err = all.CreateBucketIfNotExists(name); err != nil {
-				return false
-			}
-			bucket.FillPercent = fillPercent
-		}
-		if w.Value == nil {
-			err = bucket.Delete(w.Key)
-		} else {
-			err = bucket.Put(w.Key, seal(w.Key, w.Value))
-		}
-		return err == nil
-	})
-	return err
-}
-
-func dropBucket(all *bbolt.Bucket, name []byte) error {
-	if err := all.DeleteBucket(name); !errors.Is(err, bolterrors.ErrBucketNotFound) {
-		return err
-	}
-	return nil
 }
 
 // ScanElements visits the elements of key whose hashes lie from first to last,

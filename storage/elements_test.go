@@ -108,6 +108,7 @@ func TestBucketDigestsFollowTheWrites(t *testing.T) {
 }
 
 func TestADamagedElementIsNeverServedAndTheOthersAreKept(t *testing.T) {
+	needsBolt(t)
 	story(t, Config{}, func(t *testing.T, r *rig) {
 		lost := zadd("z", "b", "31415926", 1)
 		r.write(zadd("z", "a", "1", 1), lost, zadd("z", "c", "3", 1))

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"iter"
 
 	"github.com/tidwall/btree"
 
@@ -11,7 +12,7 @@ import (
 	"dynonode/ring"
 )
 
-// shelf is the bbolt bucket that a record belongs in. Tombstones sit apart so
+// shelf is the table that a record belongs in. Tombstones sit apart so
 // that listing keys never walks over them.
 type shelf uint8
 
@@ -32,18 +33,22 @@ func shelfOf(rec *record.Record, elements *collection.Summary) shelf {
 	}
 }
 
-// entry is a key's whole record. Its byte slices are never changed in place.
+// entry is a key's whole record. Its bytes are never changed in place.
 type entry struct {
-	name       []byte
-	cells      []byte            // the key's own, then the summary of its elements if it has any
-	layer      *collection.Layer // the changes to its elements, or nil
-	layerBytes int               // as counted in the table's size
+	// data is the key's name, its own cells, and the summary of its elements if it has any.
+	data       []byte
 	digest     record.Digest
 	seq        Seq
+	next       *entry            // another key at the same position
+	layer      *collection.Layer // the changes to its elements, or nil
+	layerBytes int               // as counted in the table's size
+	nameBytes  uint32
 	shelf      shelf
-	below      shelf  // where the record that this one hides is, or will be, in bbolt
-	next       *entry // another key at the same position
+	below      shelf // where the record that this one hides is, or will be, in the engine
 }
+
+func (e *entry) name() []byte  { return e.data[:e.nameBytes:e.nameBytes] }
+func (e *entry) cells() []byte { return e.data[e.nameBytes:] }
 
 // entryOverhead is about what an entry costs beside its bytes.
 const entryOverhead = 128
@@ -56,26 +61,43 @@ func readCells(r *wire.Reader) (rec record.Record, elements *collection.Summary)
 	return rec, elements
 }
 
-type slotTable = btree.Map[record.Position, *entry]
-
 // memtable holds the records written since a checkpoint began.
 type memtable struct {
-	slots [ring.Slots]*slotTable
+	index map[record.Position]*entry
+	order [ring.Slots]*btree.Set[record.Position]
 	bytes int
 }
 
+func newMemtable() *memtable { return &memtable{index: map[record.Position]*entry{}} }
+
 // at returns the first of the entries at pos. m may be nil.
 func (m *memtable) at(pos record.Position) *entry {
-	if m == nil || m.slots[pos.Slot()] == nil {
+	if m == nil {
 		return nil
 	}
-	e, _ := m.slots[pos.Slot()].Get(pos)
-	return e
+	return m.index[pos]
+}
+
+// inSlot yields the entries of slot, in order.
+func (m *memtable) inSlot(slot ring.Slot) iter.Seq2[record.Position, *entry] {
+	return func(yield func(record.Position, *entry) bool) {
+		if m.order[slot] == nil {
+			return
+		}
+		m.order[slot].Scan(func(pos record.Position) bool {
+			for e := m.index[pos]; e != nil; e = e.next {
+				if !yield(pos, e) {
+					return false
+				}
+			}
+			return true
+		})
+	}
 }
 
 func (m *memtable) get(key record.Key) *entry {
 	e := m.at(key.Pos)
-	for e != nil && !bytes.Equal(e.name, key.Name) {
+	for e != nil && !bytes.Equal(e.name(), key.Name) {
 		e = e.next
 	}
 	return e
@@ -83,8 +105,8 @@ func (m *memtable) get(key record.Key) *entry {
 
 // seek returns the first position in use from pos on, within its slot.
 func (m *memtable) seek(pos record.Position) (next record.Position, found bool) {
-	if m != nil && m.slots[pos.Slot()] != nil {
-		m.slots[pos.Slot()].Ascend(pos, func(p record.Position, _ *entry) bool {
+	if m != nil && m.order[pos.Slot()] != nil {
+		m.order[pos.Slot()].Ascend(pos, func(p record.Position) bool {
 			next, found = p, true
 			return false
 		})
@@ -97,12 +119,13 @@ func (m *memtable) seek(pos record.Position) (next record.Position, found bool) 
 func (m *memtable) put(old *Found, rec record.Record, elements *collection.Collection, digest record.Digest, seq Seq) {
 	e := old.active
 	if e == nil {
-		slot := old.Key.Slot()
-		if m.slots[slot] == nil {
-			m.slots[slot] = new(slotTable)
+		pos := old.Key.Pos
+		if m.order[pos.Slot()] == nil {
+			m.order[pos.Slot()] = new(btree.Set[record.Position])
 		}
-		e = &entry{below: old.shelf}
-		e.next, _ = m.slots[slot].Set(old.Key.Pos, e)
+		m.order[pos.Slot()].Insert(pos)
+		e = &entry{below: old.shelf, next: m.index[pos]}
+		m.index[pos] = e
 		m.bytes += entryOverhead
 	}
 	name := old.Key.Name
@@ -118,7 +141,7 @@ func (m *memtable) put(old *Found, rec record.Record, elements *collection.Colle
 		m.bytes += elements.Top.Bytes - e.layerBytes
 		e.layer, e.layerBytes = elements.Top, elements.Top.Bytes
 	}
-	m.bytes += len(buf) - len(e.name) - len(e.cells)
-	e.name, e.cells = buf[:len(name):len(name)], buf[len(name):]
+	m.bytes += cap(buf) - cap(e.data)
+	e.data, e.nameBytes = buf, uint32(len(name))
 	e.digest, e.seq, e.shelf = digest, seq, shelfOf(&rec, summary)
 }

@@ -10,7 +10,8 @@ import (
 // Reader sees the store at one instant. It is valid inside Store.Read only.
 type Reader struct {
 	s    *Store
-	view view
+	view snapshot
+	key  []byte       // scratch
 	seq  Seq          // the latest log record that anything read depends on
 	lost []record.Key // those with an element that has failed its checksum
 }
@@ -147,22 +148,23 @@ func (r *Reader) load(key record.Key) Found {
 	if e := r.s.frozenTable().get(key); e != nil {
 		return r.fromEntry(key.Pos, e)
 	}
-	w, shelf := r.view.get(key)
-	if shelf == nowhere {
-		return Found{Key: key}
+	r.key = appendRowKey(r.key[:0], key)
+	for shelf := live; shelf <= dead; shelf++ {
+		if w := r.view.table(table(shelf)).get(r.key); w.key != nil {
+			if found, ok := w.decode(r, shelf); ok {
+				return found
+			}
+			r.quarantine(w, shelf)
+			break
+		}
 	}
-	found, ok := w.decode(r, shelf)
-	if !ok {
-		r.quarantine(w, shelf)
-		return Found{Key: key}
-	}
-	return found
+	return Found{Key: key}
 }
 
 func (r *Reader) fromEntry(pos record.Position, e *entry) Found {
 	r.seq = max(r.seq, e.seq)
-	f := Found{Key: record.Key{Pos: pos, Name: e.name}, reader: r, digest: e.digest, shelf: e.shelf}
-	f.Record, f.Elements = readCells(wire.NewReader(e.cells))
+	f := Found{Key: record.Key{Pos: pos, Name: e.name()}, reader: r, digest: e.digest, shelf: e.shelf}
+	f.Record, f.Elements = readCells(wire.NewReader(e.cells()))
 	return f
 }
 

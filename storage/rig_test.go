@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -16,6 +17,26 @@ import (
 	"dynonode/ring"
 )
 
+// testEngine is the engine of every rig. TestMain runs the tests once with each.
+var testEngine Engine
+
+func TestMain(m *testing.M) {
+	testEngine = Bolt
+	if code := m.Run(); code != 0 || flag.Lookup("test.fuzz").Value.String() != "" {
+		os.Exit(code)
+	}
+	fmt.Println("again, with Pebble:")
+	testEngine = Pebble
+	os.Exit(m.Run())
+}
+
+// needsBolt skips a test that harms the bytes of a bbolt file.
+func needsBolt(t *testing.T) {
+	if testEngine != Bolt {
+		t.Skip("the test is about bbolt's file")
+	}
+}
+
 // rig is a store that can be crashed and opened again. Unless a test leaves it
 // shut, it ends with a check of the store's consistency.
 type rig struct {
@@ -27,7 +48,7 @@ type rig struct {
 
 func newRig(t testing.TB, seed uint64, cfg Config) *rig {
 	cfg.DataFile, cfg.Logger = filepath.Join(t.TempDir(), "data.db"), slog.New(slog.DiscardHandler)
-	if cfg.MemtableBytes == 0 {
+	if cfg.Engine = testEngine; cfg.MemtableBytes == 0 {
 		cfg.MemtableBytes = 64 << 20
 	}
 	r := &rig{t: t, cfg: cfg, dir: disktest.New(seed)}

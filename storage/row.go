@@ -10,7 +10,10 @@ import (
 	"dynonode/internal/wire"
 )
 
-const sealSize = 2 * crc32.Size
+const (
+	sealSize = 2 * crc32.Size
+	longName = 1024 // a longer name is stored under its hash
+)
 
 var (
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
@@ -67,13 +70,13 @@ func appendRowKey(b []byte, key record.Key) []byte {
 }
 
 func rowValue(rowKey []byte, e *entry) []byte {
-	if len(e.name) <= longName {
-		return seal(rowKey, e.cells)
+	if len(e.name()) <= longName {
+		return seal(rowKey, e.cells())
 	}
-	return seal(rowKey, wire.AppendBytes(nil, e.name), e.cells)
+	return seal(rowKey, wire.AppendBytes(nil, e.name()), e.cells())
 }
 
-// row is a key and value of a shelf, valid while its view is open.
+// row is a key and value of a shelf, valid while its snapshot is open.
 type row struct{ key, value []byte }
 
 func (w row) position() record.Position { return record.Position(wire.NewReader(w.key).Uint64()) }

@@ -2,11 +2,12 @@ package storage
 
 import (
 	"dynonode/internal/record"
+	"dynonode/internal/wire"
 	"dynonode/ring"
 )
 
 // scanChunk is how many positions a scan visits before it lets others have the
-// store. It also keeps bbolt's read transactions short.
+// store. It also keeps the engine's read transactions short.
 const scanChunk = 256
 
 // Span is the positions from First to Last, both included, within one slot.
@@ -50,7 +51,8 @@ func (r *Reader) walk(span Span, upTo shelf, limit int, visit func(*Found) bool)
 	}
 	w := walker{r: r, upTo: upTo, visit: visit}
 	for shelf := live; shelf <= upTo; shelf++ {
-		w.rows[shelf] = r.view.from(shelf, span.First)
+		w.next[shelf] = r.view.table(table(shelf)).from(wire.AppendUint64(nil, uint64(span.First)), false)
+		w.rows[shelf] = w.next[shelf]()
 	}
 	defer w.quarantine()
 	for pos := span.First; ; pos++ {
@@ -85,7 +87,8 @@ type walker struct {
 	r       *Reader
 	upTo    shelf
 	visit   func(*Found) bool
-	rows    [len(shelfBuckets)]row // each shelf's next row
+	rows    [dead + 1]row // each shelf's next row
+	next    [dead + 1]func() row
 	bad     []badRow
 	stopped bool
 	current Found
@@ -112,12 +115,12 @@ func (w *walker) visitAt(pos record.Position) {
 		w.emit(w.r.fromEntry(pos, e))
 	}
 	for e := frozen.at(pos); e != nil; e = e.next {
-		if active.get(record.Key{Pos: pos, Name: e.name}) == nil {
+		if active.get(record.Key{Pos: pos, Name: e.name()}) == nil {
 			w.emit(w.r.fromEntry(pos, e))
 		}
 	}
 	for shelf := live; shelf <= w.upTo; shelf++ {
-		for ; w.rows[shelf].key != nil && w.rows[shelf].position() <= pos; w.rows[shelf] = w.r.view.next(shelf) {
+		for ; w.rows[shelf].key != nil && w.rows[shelf].position() <= pos; w.rows[shelf] = w.next[shelf]() {
 			switch found, ok := w.rows[shelf].decode(w.r, shelf); {
 			case !ok:
 				w.bad = append(w.bad, badRow{w.rows[shelf].key, shelf})

@@ -1,8 +1,9 @@
-// Package storage keeps one replica's data: a log, a memory table and bbolt.
+// Package storage keeps one replica's data: a log, a memory table and an engine, which
+// is bbolt unless Pebble is asked for.
 //
 // A write is appended to the log and merged into the memory table under one
 // lock, and is acknowledged once the log is durable. A checkpoint folds the
-// memory table into bbolt in one sorted transaction and drops the old log.
+// memory table into the engine, a few slots at a time, and drops the old log.
 //
 // Invariants:
 //   - The memory table holds whole records: an entry hides all that is below it.
@@ -43,7 +44,8 @@ var (
 
 // Config is what a Store needs.
 type Config struct {
-	// DataFile is the path of the bbolt file.
+	Engine Engine
+	// DataFile is the engine's Path.
 	DataFile string
 	// LogDir holds the log segments.
 	LogDir disk.Dir
@@ -68,7 +70,7 @@ type Config struct {
 type Store struct {
 	cfg     Config
 	log     *log
-	base    *base
+	engine  engine
 	metrics *metrics
 	full    atomic.Bool
 
@@ -82,7 +84,7 @@ type Store struct {
 	slots  [ring.Slots]*slotState // nil until first touched
 	dirty  ring.SlotSet           // slots changed since the last freeze
 	active *memtable
-	frozen *checkpoint   // being folded into bbolt, or nil
+	frozen *checkpoint   // being folded into the engine, or nil
 	room   chan struct{} // closed and replaced when the memory table is emptied
 	census [record.Databases]Count
 	// ceilings has, for each steward, the time below which it may stamp.
@@ -98,18 +100,18 @@ type Store struct {
 
 // Open opens or creates a store, and replays its log.
 func Open(cfg Config) (*Store, error) {
-	base, err := openBase(cfg.DataFile)
+	engine, err := openEngine(cfg)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
-		cfg: cfg, base: base, metrics: newMetrics(cfg.Metrics),
+		cfg: cfg, engine: engine, metrics: newMetrics(cfg.Metrics),
 		wake: make(chan struct{}, 1), demands: make(chan chan error), damaged: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		active: new(memtable), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
+		active: newMemtable(), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
 	}
 	if err := s.recover(); err != nil {
-		return nil, errors.Join(err, base.close())
+		return nil, errors.Join(err, engine.close())
 	}
 	s.metrics.observe(s)
 	s.checkQuota()
@@ -119,7 +121,7 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) recover() error {
-	first, newest, err := s.base.loadState(s)
+	first, newest, err := s.loadState()
 	if err != nil {
 		return err
 	}
@@ -133,7 +135,7 @@ func (s *Store) recover() error {
 	if s.log, err = startLog(s.cfg, end, s.metrics); err != nil {
 		return err
 	}
-	if err := s.base.noteSegment(end.number + 1); err != nil {
+	if err := s.noteSegment(end.number + 1); err != nil {
 		s.log.close()
 		return err
 	}
@@ -152,7 +154,7 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.broken = errClosed
-	return errors.Join(err, s.base.close())
+	return errors.Join(err, s.engine.close())
 }
 
 // Err returns why the store takes no writes at present, or nil.
@@ -199,14 +201,12 @@ func (s *Store) locked(work func(*Reader) error) error {
 	if s.broken != nil {
 		return s.broken
 	}
-	r := Reader{s: s, view: view{base: s.base}}
-	defer r.view.close()
+	r := Reader{s: s, view: s.engine.snapshot()}
 	err := work(&r)
 	for _, key := range r.lost {
 		r.salvage(key)
 	}
-	if r.view.err != nil {
-		s.broken = r.view.err
+	if s.broken = r.view.close(); s.broken != nil {
 		s.cfg.Logger.Error("storage has failed", "err", s.broken)
 		return s.broken
 	}

@@ -1,0 +1,188 @@
+package storage
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"dynonode/internal/disk"
+)
+
+// fillPercent is how full bbolt leaves a page that it splits.
+const fillPercent = 0.8
+
+// Each table is a bucket. Those of the collections are inside one more.
+var (
+	bucketNames    = [tables][]byte{metaTable: []byte("meta"), live: []byte("live"), dead: []byte("dead"), slotsTable: []byte("slots")}
+	elementsBucket = []byte("elements")
+	allBuckets     = append(bucketNames[:], elementsBucket)
+)
+
+// boltFile is the engine that keeps the tables in a bbolt file.
+type boltFile struct {
+	path string
+	db   *bbolt.DB
+	// wedged is the fault after which bbolt must not be called again.
+	wedged atomic.Pointer[error]
+}
+
+func openBolt(path string) (*boltFile, error) {
+	b := &boltFile{path: path}
+	before, err := os.Stat(path) // bbolt reports what is wrong with the path
+	existed := err == nil
+	fault := b.guard(func() {
+		b.db, err = bbolt.Open(path, 0o600, &bbolt.Options{
+			Timeout:         time.Second,
+			InitialMmapSize: 1 << 30, // a remap stalls every reader
+			FreelistType:    bbolt.FreelistMapType,
+		})
+	})
+	switch {
+	case fault != nil:
+		return nil, fault
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, errInUse(path)
+	case errors.As(err, new(*fs.PathError)):
+		return nil, err
+	case err != nil:
+		return nil, disk.Damaged(path, err)
+	}
+	if after, err := os.Stat(path); err == nil && existed && !os.SameFile(before, after) {
+		// Compact has replaced the file whose lock was waited for.
+		if err := b.close(); err != nil {
+			return nil, err
+		}
+		return openBolt(path)
+	}
+	if err := b.check(); err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	return b, nil
+}
+
+func (b *boltFile) close() error {
+	if b.wedged.Load() != nil {
+		return nil
+	}
+	return b.db.Close()
+}
+
+// guard turns the panics and faults that bbolt answers a bad page with into an
+// error.
+func (b *boltFile) guard(work func()) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = disk.Damaged(b.path, fmt.Errorf("%v", cause))
+		}
+	}()
+	work()
+	return nil
+}
+
+// guardLocking is guard for calls that take bbolt's locks. A panic leaves them
+// held, so every later call gets the same error and does not hang.
+func (b *boltFile) guardLocking(work func()) error {
+	if fault := b.wedged.Load(); fault != nil {
+		return *fault
+	}
+	if fault := b.guard(work); fault != nil {
+		b.wedged.Store(new(fault))
+		return fault
+	}
+	return nil
+}
+
+// usedBytes returns the size of the file less its free pages.
+func (b *boltFile) usedBytes() (used int64) {
+	_ = b.guardLocking(func() {
+		_ = b.db.View(func(tx *bbolt.Tx) error {
+			stats := b.db.Stats() // its FreeAlloc is zero until the first write
+			used = tx.Size() - int64(stats.FreePageN+stats.PendingPageN)*int64(b.db.Info().PageSize)
+			return nil
+		})
+	})
+	return used
+}
+
+// check finds a truncated file before a checkpoint grows it again, with holes.
+func (b *boltFile) check() (err error) {
+	fault := b.guard(func() {
+		err = b.db.View(func(tx *bbolt.Tx) error {
+			info, err := os.Stat(b.path)
+			if err == nil && info.Size() < tx.Size() {
+				return disk.Damaged(b.path, fmt.Errorf("it has %d of its %d bytes", info.Size(), tx.Size()))
+			}
+			if first, _ := tx.Cursor().First(); first != nil && slices.ContainsFunc(allBuckets, func(name []byte) bool { return tx.Bucket(name) == nil }) {
+				return disk.Damaged(b.path, errors.New("a bucket is missing"))
+			}
+			return err
+		})
+	})
+	return errors.Join(fault, err)
+}
+
+func (b *boltFile) sync() error { return nil }
+
+func (b *boltFile) update(work func(changes) error) (err error) {
+	fault := b.guardLocking(func() {
+		err = b.db.Update(func(tx *bbolt.Tx) (err error) {
+			c := new(boltChanges)
+			for t, name := range bucketNames {
+				if c.tables[t], err = tx.CreateBucketIfNotExists(name); err != nil {
+					return err
+				}
+				c.tables[t].FillPercent = fillPercent
+			}
+			if c.collections, err = tx.CreateBucketIfNotExists(elementsBucket); err != nil {
+				return err
+			}
+			return work(c)
+		})
+	})
+	if err = errors.Join(fault, err); err != nil {
+		return fmt.Errorf("write to %s: %w", b.path, err)
+	}
+	return nil
+}
+
+type boltChanges struct {
+	tables      [tables]*bbolt.Bucket
+	collections *bbolt.Bucket
+}
+
+func setIn(bucket *bbolt.Bucket, key, value []byte) error {
+	if value == nil {
+		return bucket.Delete(key)
+	}
+	return bucket.Put(key, value)
+}
+
+func (c *boltChanges) get(t table, key []byte) []byte       { return c.tables[t].Get(key) }
+func (c *boltChanges) set(t table, key, value []byte) error { return setIn(c.tables[t], key, value) }
+
+func (c *boltChanges) setElement(name, key, value []byte) (err error) {
+	bucket := c.collections.Bucket(name)
+	if bucket == nil {
+		if bucket, err = c.collections.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	bucket.FillPercent = fillPercent
+	return setIn(bucket, key, value)
+}
+
+func (c *boltChanges) dropElements(name []byte) error {
+	if err := c.collections.DeleteBucket(name); !errors.Is(err, bolterrors.ErrBucketNotFound) {
+		return err
+	}
+	return nil
+}

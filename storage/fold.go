@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"cmp"
+
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+	"dynonode/ring"
+)
+
+// foldRows is about how many rows go into one update. bbolt holds a page in memory for
+// each, and syncs them all at once, which the log's syncs would have to wait for.
+const foldRows = 2048
+
+// checkpoint is the state of the store at one instant, on its way into the engine.
+type checkpoint struct {
+	table   *memtable
+	slots   []frozenSlot // in order
+	badRows []badRow
+	state   []byte
+	segment uint64 // the first log segment that is still needed afterwards
+}
+
+type frozenSlot struct {
+	slot  ring.Slot
+	state []byte // sealed
+}
+
+// write goes a few slots at a time, each with its state, and in key order: unsorted
+// inserts are quadratic in bbolt. After a failure it can be run again.
+func (c *checkpoint) write(e engine) error {
+	for last := false; !last; {
+		done := 0
+		err := e.update(func(out changes) error {
+			for rows := 0; done < len(c.slots) && rows < foldRows; done++ {
+				n, err := c.writeSlot(out, c.slots[done])
+				if rows += n; err != nil {
+					return err
+				}
+			}
+			if last = done == len(c.slots); last {
+				return out.set(metaTable, stateKey, c.state)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		c.slots = c.slots[done:]
+	}
+	return e.sync()
+}
+
+func (c *checkpoint) writeSlot(out changes, s frozenSlot) (rows int, err error) {
+	for _, bad := range c.badRows {
+		// An earlier checkpoint may have replaced it.
+		if (row{key: bad.key}).position().Slot() == s.slot && !intact(bad.key, out.get(table(bad.shelf), bad.key)) {
+			err = cmp.Or(err, out.set(table(bad.shelf), bad.key, nil), out.dropElements(bad.key))
+		}
+	}
+	var key []byte
+	for pos, e := range c.table.inSlot(s.slot) {
+		key, rows = appendRowKey(key[:0], record.Key{Pos: pos, Name: e.name()}), rows+1
+		if e.below != nowhere && e.below != e.shelf {
+			err = cmp.Or(err, out.set(table(e.below), key, nil))
+		}
+		if e.shelf != nowhere {
+			err = cmp.Or(err, out.set(table(e.shelf), key, rowValue(key, e)))
+		}
+		if e.layer != nil && e.layer.Cleared {
+			err = cmp.Or(err, out.dropElements(key))
+		}
+		if e.layer != nil {
+			e.layer.Changes(func(w collection.Row) bool {
+				if rows++; w.Value != nil {
+					w.Value = seal(w.Key, w.Value)
+				}
+				err = cmp.Or(err, out.setElement(key, w.Key, w.Value))
+				return err == nil
+			})
+		}
+	}
+	return rows, cmp.Or(err, out.set(slotsTable, s.slot.Append(nil), s.state))
+}
