@@ -75,14 +75,14 @@ func (b *batch) find(key record.Key) *item {
 
 // load reads the local records.
 func (b *batch) load(r *storage.Reader) {
-	for i := range b.items {
+	r.Each(len(b.items), func(i int) record.Position { return b.items[i].key.Pos }, func(i int) {
 		it := &b.items[i]
 		found := r.Get(it.key)
 		if it.Record, it.digest = found.Keep(), found.Digest(); found.Damaged {
 			it.declined = errDamaged
 		}
 		it.stored, it.large, it.highest = found.Elements != nil, found.Elements.Large(), found.Record.Highest()
-	}
+	})
 }
 
 func (b *batch) digests() []keyDigest {

@@ -29,7 +29,7 @@ func (t *term) recoverIntents() error {
 		}
 	}
 	for i := range t.recovered {
-		t.recovered[i] = t.view.Purge.Recent(t.recovered[i])
+		t.recovered[i] = t.view.Converged.Recent(t.recovered[i])
 	}
 	t.recovered = slices.DeleteFunc(t.recovered, func(d record.Delta) bool { return d.Record.IsZero() })
 	for _, d := range t.recovered {

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,16 +28,6 @@ type laneKey struct {
 	target *gossip.Node
 	path   path
 	level  Level
-}
-
-// width is how many of the lane's rounds may be under way. With two, one gathers
-// requests while the other waits for the network. A steward's rounds would only
-// queue for each other's slots.
-func (k laneKey) width() int {
-	if k.path == pathSteward && k.target == k.view.Self {
-		return 1
-	}
-	return 2
 }
 
 // part is the requests that one caller has in one lane. It is never split, which
@@ -78,10 +69,10 @@ func (p *part) finish() {
 
 type lane struct {
 	waiting []part
-	workers int
 }
 
-// lanes batches requests. A lane exists while it has work.
+// lanes batches requests. A lane exists while it has work, and has one round under way: the
+// cost of a round hardly depends on its size, so the fewer the better.
 type lanes struct {
 	serve   func(laneKey, []part)
 	workers sync.WaitGroup
@@ -132,24 +123,32 @@ func (l *lanes) enqueue(p part) *Error {
 	if queue == nil {
 		queue = new(lane)
 		l.open[p.key] = queue
+		l.workers.Go(func() { l.work(p.key, queue) })
 	}
 	queue.waiting = append(queue.waiting, p)
 	l.waiting += len(p.requests)
 	l.sweepBy(p.startBy)
-	// One worker that is about to start takes all that is waiting.
-	if queue.workers < p.key.width() && (len(queue.waiting) == 1 || queue.workers == 0) {
-		queue.workers++
-		l.workers.Go(func() { l.work(p.key, queue) })
-	}
 	return nil
 }
 
 func (l *lanes) work(key laneKey, queue *lane) {
-	for parts := l.take(key, queue); len(parts) > 0; parts = l.take(key, queue) {
-		l.serve(key, parts)
-		for i := range parts {
-			parts[i].finish()
+	for {
+		runtime.Gosched() // callers that are ready to run get into this round
+		switch parts := l.take(key, queue); {
+		case len(parts) == 0:
+			return
+		case parts[0].bytes > roundBytes: // a huge value holds nobody up
+			l.workers.Go(func() { l.serveAll(key, parts) })
+		default:
+			l.serveAll(key, parts)
 		}
+	}
+}
+
+func (l *lanes) serveAll(key laneKey, parts []part) {
+	l.serve(key, parts)
+	for i := range parts {
+		parts[i].finish()
 	}
 }
 
@@ -169,9 +168,7 @@ func (l *lanes) take(key laneKey, queue *lane) []part {
 	queue.waiting = queue.waiting[n:]
 	l.waiting -= requests
 	if n == 0 {
-		if queue.workers--; queue.workers == 0 {
-			delete(l.open, key)
-		}
+		delete(l.open, key)
 	}
 	return parts
 }

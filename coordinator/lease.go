@@ -22,6 +22,7 @@ import (
 //	rows   key, from, reverse, limit   → rows
 //	store  deltas
 //	renew
+//	check  → closes too, once a quorum has confirmed that no other steward has taken over
 //	close
 const (
 	leaseOpen byte = iota + 1
@@ -30,6 +31,7 @@ const (
 	leaseRenew
 	leaseClose
 	leaseMore
+	leaseCheck
 )
 
 const (
@@ -219,6 +221,8 @@ func (t *term) show() (payload []byte, _ *Error) {
 		return nil, declined(err)
 	} else if damaged {
 		return nil, errDamaged
+	} else if t.disowned(t.batch) {
+		return nil, errNotOwner
 	}
 	return payload, nil
 }
@@ -238,8 +242,10 @@ func (l *lease) do(action byte, in *wire.Reader, deadline time.Time) (payload []
 			payload, failure = l.more(in)
 		case leaseStore:
 			failure = l.store(in)
+		case leaseCheck:
+			failure = l.term.claim(newBatch(nil), l.term.ceiling, func([]inheritance) {})
 		}
-		return action != leaseClose && failure == nil
+		return action != leaseClose && action != leaseCheck && failure == nil
 	}
 	select {
 	case l.steps <- step:
@@ -280,6 +286,8 @@ func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
 	})
 	if err != nil {
 		return nil, declined(err)
+	} else if l.term.disowned(newBatch([]*Request{{keys: []record.Key{key}}})) {
+		return nil, errNotOwner
 	}
 	return payload, nil
 }

@@ -24,13 +24,28 @@ func (r *round) read(requests []*Request) {
 		failAll(requests, err)
 		return
 	}
-	r.c.answer(b)
+	if r.c.answer(b); r.disowned(b) {
+		failAll(requests, errNotOwner)
+		return
+	}
 	if repairs := b.repairs(); len(repairs) > 0 {
 		r.c.metrics.readRepairs.Add(float64(len(repairs)))
 		if !r.store(&write{deltas: repairs, issued: r.view.Epoch, repair: true}) {
 			failAll(requests, r.noQuorum())
 		}
 	}
+}
+
+// disowned reports whether one of b's slots has left this node since the round began. What
+// the round has read of it may then be only what the node had not yet freed.
+func (r *round) disowned(b *batch) bool {
+	view := r.c.cfg.Members.View()
+	for i := 0; view.Placed != r.view.Placed && i < len(b.items); i++ {
+		if !view.Ring.Group(b.items[i].key.Slot()).Has(view.Self.ID) {
+			return true
+		}
+	}
+	return false
 }
 
 // load gives b the state that the round's level asks for, with no ballot.

@@ -6,6 +6,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
 	"dynonode/internal/wire"
 	"dynonode/storage"
 )
@@ -66,9 +67,9 @@ func (p replica) stamps(in *wire.Reader) ([]byte, error) {
 	}
 	times := make([]byte, 0, 8*(len(q.keys)+len(q.slots)))
 	_, err := p.store.Read(func(r *storage.Reader) {
-		for _, key := range q.keys {
-			times = wire.AppendUint64(times, r.Bound(key))
-		}
+		r.Each(len(q.keys), func(i int) record.Position { return q.keys[i].Pos }, func(i int) {
+			times = wire.AppendUint64(times, r.Bound(q.keys[i]))
+		})
 		for _, slot := range q.slots {
 			times = wire.AppendUint64(times, r.Highest(slot))
 		}
@@ -93,13 +94,13 @@ func (p replica) confirm(in *wire.Reader) (payload []byte, seq storage.Seq, err 
 			payload = a.append(nil)
 			return
 		}
-		for i, k := range q.keys {
-			if found := r.Get(k.key); found.Damaged {
+		r.Each(len(q.keys), func(i int) record.Position { return q.keys[i].key.Pos }, func(i int) {
+			if found := r.Get(q.keys[i].key); found.Damaged {
 				refusal = storage.ErrDamaged
-			} else if found.Digest() != k.digest {
+			} else if found.Digest() != q.keys[i].digest {
 				a.differences = append(a.differences, difference{uint64(i), found.Record, found.Delta().Elements, found.Elements.Large()})
 			}
-		}
+		})
 		payload = a.append(nil)
 	})
 	return payload, seq, cmp.Or(err, refusal)

@@ -41,6 +41,7 @@ type steward struct {
 	step   atomic.Uint64 // of intents
 
 	mu      sync.Mutex
+	placed  uint32 // the latest epoch of members that a round has had
 	ceiling uint64
 	ballots map[ring.Slot]storage.Ballot // the highest heard of
 	held    ring.SlotSet                 // where that is the steward's own, and unopposed
@@ -53,6 +54,17 @@ func newSteward(c *Coordinator, scope storage.Scope) *steward {
 }
 
 func (s *steward) changeWriter() { s.writer.Store(s.c.cfg.Clock.NewWriter()) }
+
+// enter changes the writer when the members have changed: a slot may have left the node
+// and come back without its totals.
+func (s *steward) enter(placed uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if placed > s.placed {
+		s.placed = placed
+		s.changeWriter()
+	}
+}
 
 // term is one round of a steward.
 type term struct {
@@ -82,6 +94,10 @@ func (s *steward) run(r *round, requests []*Request) {
 		failAll(requests, declined(err))
 		return
 	}
+	if t.disowned(t.batch) {
+		failAll(requests, errNotOwner)
+		return
+	}
 	if err := t.commit(t.batch.appendChanges(t.inherited())); err != nil {
 		if failAll(t.wrote, err); err.Code == Uncertain {
 			// The others are not retried: they would run after the writes that follow them.
@@ -94,6 +110,7 @@ func (s *steward) run(r *round, requests []*Request) {
 // begin takes the slots of requests, and confirms the state of their keys. After
 // success the caller must unlock.
 func (s *steward) begin(r *round, requests []*Request) (*term, *Error) {
+	s.enter(r.view.Placed)
 	t := &term{round: r, s: s, batch: newBatch(requests)}
 	for i := range t.batch.items {
 		t.slots.Add(t.batch.items[i].key.Slot())

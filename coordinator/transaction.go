@@ -60,6 +60,8 @@ type hold struct {
 	adds, removes []record.Delta
 }
 
+func (h *hold) writes() bool { return len(h.adds)+len(h.removes) > 0 }
+
 func (c *Coordinator) transact(view *gossip.View, r *Request, deadline time.Time) *Error {
 	c.budget.earn()
 	keys := slices.Clip(r.keys)
@@ -252,9 +254,15 @@ func (t *transaction) commit() *Error {
 				h.removes = append(h.removes, d)
 			}
 		}
-		if len(h.adds)+len(h.removes) == 0 {
+	}
+	closing := leaseClose
+	if t.request.Level != One && (t.request.Level.safe() || slices.ContainsFunc(t.holds, (*hold).writes)) {
+		closing = leaseCheck
+	}
+	for _, h := range t.holds {
+		if !h.writes() {
 			t.forget(h)
-			if err := t.step(h, leaseClose, nil, nothing); err != nil {
+			if err := t.step(h, closing, nil, nothing); err != nil {
 				return err
 			}
 		}

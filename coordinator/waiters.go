@@ -97,7 +97,11 @@ func (c *Coordinator) Await(r *Request, stop <-chan struct{}) (stopped bool) {
 			return false
 		}
 		tried = time.Now()
-		c.waiters.endTurns(w, true)
+		if c.waiters.endTurns(w, r.Err == nil); r.Err != nil {
+			// It steps aside for a moment. Those behind it may not need what it lacks.
+			time.Sleep(maxTurnPause)
+			enrolled = c.waiters.enlist(w, r)
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ type Config struct {
 	PhiThreshold float64
 	// Timeout bounds each of memberlist's connections.
 	Timeout time.Duration
-	// Secret, unless it is empty, authenticates and encrypts gossip.
+	// Secret, unless it is empty, authenticates and encrypts gossip. A second line in it is accepted too.
 	Secret string
 
 	Dir     disk.Dir

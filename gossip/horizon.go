@@ -57,8 +57,16 @@ func (h Horizon) after(mark Mark, life time.Duration, now time.Time) Horizon {
 	return h
 }
 
-func (h Horizon) purge() record.Purge {
-	p := record.Purge{Floor: h.Floor, Mark: h.Latest().Time}
+// nextFloor returns the highest floor that the next step can have.
+func (h Horizon) nextFloor() uint64 {
+	if i := len(h.Marks) + 1 - keptMarks; i >= 0 {
+		return h.Marks[i].Time
+	}
+	return 0
+}
+
+func (h Horizon) purge(floor uint64) record.Purge {
+	p := record.Purge{Floor: floor, Mark: h.Latest().Time}
 	for _, mark := range h.Marks {
 		p.Writers = append(p.Writers, mark.Writers...)
 	}

@@ -28,7 +28,10 @@ func (s *Service) take(ctx context.Context, view *View, forced bool, step func(R
 	}
 	next, by := step(base), s.majority(base)
 	alive := slices.DeleteFunc(slices.Clone(by.voters), func(name string) bool { return name != s.cfg.Name && s.gone(name) })
-	if forced && len(alive) < by.need && len(alive) > 0 {
+	if forced && len(alive) < by.need {
+		if len(alive) == 0 {
+			alive = []string{s.cfg.Name}
+		}
 		next.Epoch += forcedLeap
 		next.Placed, by = next.Epoch, electorate{alive, len(alive)}
 	}
@@ -169,24 +172,27 @@ func (s *Service) absentee(view *View, names []string) error {
 	return nil
 }
 
-// count returns the owners in dc that would stay if the named ones left, and those whose
-// data would be gone.
-func (r Roster) count(dc string, names []string) (staying, dead int) {
+// count returns how many members of dc own slots, how many would stay if the named ones
+// left, and how many would have none of their data to give.
+func (r Roster) count(dc string, names []string) (owners, staying, empty int) {
 	for _, m := range r.Members {
-		switch named := slices.Contains(names, m.Name); {
-		case m.DC != dc || m.Lifecycle == Streaming || m.Lifecycle == Waiting:
-		case named || m.Lifecycle == Dropped:
-			dead++
-		case m.Lifecycle != Departing:
+		if m.DC != dc || m.Lifecycle == Streaming || m.Lifecycle == Waiting {
+			continue
+		}
+		named := slices.Contains(names, m.Name)
+		if owners++; !named && !m.Lifecycle.Leaves() {
 			staying++
 		}
+		if named || !m.Lifecycle.Whole() {
+			empty++
+		}
 	}
-	return staying, dead
+	return owners, staying, empty
 }
 
 func (r Roster) shortOfCopies(names []string) error {
 	for _, m := range r.owners(names) {
-		if staying, _ := r.count(m.DC, names); staying < r.Replicas {
+		if _, staying, _ := r.count(m.DC, names); staying < r.Replicas {
 			return fmt.Errorf("that would leave %d copies in %s, where --replicas asks for %d", staying, m.DC, r.Replicas)
 		}
 	}
@@ -195,7 +201,7 @@ func (r Roster) shortOfCopies(names []string) error {
 
 func (r Roster) losesData(names []string) error {
 	for _, m := range r.owners(names) {
-		if staying, dead := r.count(m.DC, names); dead > min(r.Replicas, staying+dead)/2 {
+		if owners, _, empty := r.count(m.DC, names); empty > min(r.Replicas, owners)/2 {
 			return fmt.Errorf("acknowledged writes may exist only on the nodes of %s that would be gone", m.DC)
 		}
 	}
@@ -216,5 +222,12 @@ func (r Roster) drop(names []string, abruptly bool) Roster {
 	next.Members = slices.DeleteFunc(next.Members, func(m Member) bool {
 		return slices.Contains(names, m.Name) && (abruptly || m.Lifecycle != Dropped)
 	})
+	if !slices.ContainsFunc(next.Members, func(m Member) bool { return m.Lifecycle == Settled }) {
+		for i, m := range next.Members {
+			if m.Lifecycle == Departing { // nobody is left to hand over to
+				next.set(i, Settled)
+			}
+		}
+	}
 	return next
 }

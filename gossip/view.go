@@ -22,6 +22,8 @@ type View struct {
 	// Horizon is how far tombstones may be purged, and Purge the rule that follows.
 	Horizon Horizon
 	Purge   record.Purge
+	// Converged is the furthest that the purge can go while writes of this epoch are accepted.
+	Converged record.Purge
 	// Superseded is closed when there is a newer View.
 	Superseded chan struct{}
 
@@ -55,7 +57,7 @@ func (n *Node) Reachable() bool { return n.State() != Down && n.Peer.Reachable()
 func (s *Service) newView(roster Roster, table *ring.Ring) *View {
 	v := &View{
 		Epoch: roster.Epoch, Placed: roster.Placed, Replicas: roster.Replicas, Cluster: roster.Cluster, Ring: table,
-		Horizon: roster.Horizon, Purge: roster.Horizon.purge(),
+		Horizon: roster.Horizon, Purge: roster.Horizon.purge(roster.Horizon.Floor), Converged: roster.Horizon.purge(roster.Horizon.nextFloor()),
 		Superseded: make(chan struct{}), byID: make([]*Node, int(roster.LastID)+1),
 	}
 	for _, m := range roster.Members {

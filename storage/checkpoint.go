@@ -127,7 +127,7 @@ func (s *Store) freeze(segment uint64) error {
 		buf = s.slots[slot].append(buf[:0])
 		c.slots = append(c.slots, frozenSlot{slot, seal(slot.Append(nil), buf)})
 	}
-	s.frozen, s.active, s.badRows, s.dirty = c, newMemtable(), nil, ring.SlotSet{}
+	s.frozen, s.active, s.badRows, s.dirty = c, newMemtable(s.active.index.used), nil, ring.SlotSet{}
 	close(s.room)
 	s.room = make(chan struct{})
 	return nil

@@ -51,7 +51,7 @@ func (e *entry) name() []byte  { return e.data[:e.nameBytes:e.nameBytes] }
 func (e *entry) cells() []byte { return e.data[e.nameBytes:] }
 
 // entryOverhead is about what an entry costs beside its bytes.
-const entryOverhead = 128
+const entryOverhead = 160
 
 // readCells reads an entry's or a row's cells.
 func readCells(r *wire.Reader) (rec record.Record, elements *collection.Summary) {
@@ -63,19 +63,19 @@ func readCells(r *wire.Reader) (rec record.Record, elements *collection.Summary)
 
 // memtable holds the records written since a checkpoint began.
 type memtable struct {
-	index map[record.Position]*entry
+	index index
 	order [ring.Slots]*btree.Set[record.Position]
 	bytes int
 }
 
-func newMemtable() *memtable { return &memtable{index: map[record.Position]*entry{}} }
+func newMemtable(room int) *memtable { return &memtable{index: newIndex(room)} }
 
 // at returns the first of the entries at pos. m may be nil.
 func (m *memtable) at(pos record.Position) *entry {
 	if m == nil {
 		return nil
 	}
-	return m.index[pos]
+	return m.index.find(pos).first
 }
 
 // inSlot yields the entries of slot, in order.
@@ -85,7 +85,7 @@ func (m *memtable) inSlot(slot ring.Slot) iter.Seq2[record.Position, *entry] {
 			return
 		}
 		m.order[slot].Scan(func(pos record.Position) bool {
-			for e := m.index[pos]; e != nil; e = e.next {
+			for e := m.at(pos); e != nil; e = e.next {
 				if !yield(pos, e) {
 					return false
 				}
@@ -124,8 +124,8 @@ func (m *memtable) put(old *Found, rec record.Record, elements *collection.Colle
 			m.order[pos.Slot()] = new(btree.Set[record.Position])
 		}
 		m.order[pos.Slot()].Insert(pos)
-		e = &entry{below: old.shelf, next: m.index[pos]}
-		m.index[pos] = e
+		e = &entry{below: old.shelf}
+		m.index.add(pos, e)
 		m.bytes += entryOverhead
 	}
 	name := old.Key.Name

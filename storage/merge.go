@@ -115,13 +115,13 @@ func (s *Store) replay(kind byte, body []byte) error {
 }
 
 func (r *Reader) mergeAll(deltas []record.Delta, seq Seq) {
-	for i := range deltas {
+	r.Each(len(deltas), func(i int) record.Position { return deltas[i].Key.Pos }, func(i int) {
 		if d := &deltas[i]; d.Flush != 0 {
 			r.flush(d, seq)
 		} else {
 			r.merge(d, seq)
 		}
-	}
+	})
 }
 
 // merge merges d into its key. The result holds no cell that the flush stamp kills,

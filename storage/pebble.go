@@ -61,7 +61,7 @@ func openPebble(cfg Config) (engine, error) {
 	options.TargetFileSizes[0] = 16 << 20
 	for i := range options.Levels {
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
-		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+		options.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
 	db, err := pebble.Open(cfg.DataFile, options)
 	switch {

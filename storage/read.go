@@ -9,11 +9,12 @@ import (
 
 // Reader sees the store at one instant. It is valid inside Store.Read only.
 type Reader struct {
-	s    *Store
-	view snapshot
-	key  []byte       // scratch
-	seq  Seq          // the latest log record that anything read depends on
-	lost []record.Key // those with an element that has failed its checksum
+	s          *Store
+	view       snapshot
+	prefetched int
+	key        []byte       // scratch
+	seq        Seq          // the latest log record that anything read depends on
+	lost       []record.Key // those with an element that has failed its checksum
 }
 
 // Found is a key's record. It may borrow memory from the data file: use Keep to

@@ -40,8 +40,8 @@ type slotState struct {
 	// Writes only lower it. Expired works it out afresh in rescan.
 	firstExpiry, rescan int64
 	dbs                 []dbState // those in use
-	promises            [scopes]Promise
 	damage              []damage
+	promises            [scopes]Promise
 }
 
 // flush returns the flush stamp of db. st may be nil.

@@ -108,7 +108,7 @@ func Open(cfg Config) (*Store, error) {
 		cfg: cfg, engine: engine, metrics: newMetrics(cfg.Metrics),
 		wake: make(chan struct{}, 1), demands: make(chan chan error), damaged: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		active: newMemtable(), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
+		active: newMemtable(0), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
 	}
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, engine.close())

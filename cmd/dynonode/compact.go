@@ -2,9 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -21,8 +21,12 @@ func compactCommand() *cobra.Command {
 		Short: "Give a stopped node's free pages back to the file system",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			path, err := storage.Bolt.Path(dataDir)
+			if err != nil {
+				return errors.New("only a data file of bbolt needs compacting: Pebble does it by itself")
+			}
 			display := progress.New(cmd.ErrOrStderr())
-			before, after, err := storage.Compact(cmd.Context(), filepath.Join(dataDir, "data.db"), func(done, total int64) {
+			before, after, err := storage.Compact(cmd.Context(), path, func(done, total int64) {
 				display.Update(progress.State{Stage: "compacting", Unit: progress.Bytes, Done: done, Total: total})
 			})
 			if display.Clear(); err != nil {

@@ -74,6 +74,7 @@ func (d devCluster) run(ctx context.Context, out io.Writer) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	budgetHeap(d.nodes * d.config(0).Memory)
 	running, ctx := errgroup.WithContext(ctx)
 	var nodes []*node.Node
 	for i := range d.nodes {
@@ -101,7 +102,7 @@ func (d devCluster) printWelcome(out io.Writer) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for i := range d.nodes {
 		cfg := d.config(i)
-		fmt.Fprintf(table, "  node %s\tredis-cli -p %d\thttp://%s/status\n", cfg.Name, d.port+i, cfg.AdminListen)
+		fmt.Fprintf(table, "  node %s\tredis-cli -p %d\thttp://%s/\n", cfg.Name, d.port+i, cfg.AdminListen)
 	}
 	table.Flush()
 	fmt.Fprintln(out, "\nPress Ctrl-C to stop.")

@@ -28,6 +28,7 @@ of the --config file. A flag beats the environment, which beats the file.`,
 			if err := node.Load(flags, os.Getenv); err != nil {
 				return err
 			}
+			budgetHeap(cfg.Memory)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			n, err := start(cfg)

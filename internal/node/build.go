@@ -55,9 +55,13 @@ func (n *Node) build() (err error) {
 }
 
 func (n *Node) openStore(dir disk.Dir) (err error) {
+	path, err := n.cfg.Engine.Path(n.cfg.DataDir)
+	if err != nil {
+		return err
+	}
 	cfg := storage.Config{
-		DataFile: filepath.Join(n.cfg.DataDir, "data.db"), LogDir: dir, MustExist: gossip.HasState(dir),
-		MemtableBytes: n.cfg.MemtableBytes, MaxBytes: int64(n.cfg.MaxDisk), Logger: n.env.Logger, Metrics: n.metrics,
+		Engine: n.cfg.Engine, DataFile: path, LogDir: dir, MustExist: gossip.HasState(dir),
+		MemtableBytes: cmp.Or(n.cfg.MemtableBytes, n.cfg.Memory/8), MaxBytes: int64(n.cfg.MaxDisk), Logger: n.env.Logger, Metrics: n.metrics,
 		Fence: func() uint32 { return n.members.View().Horizon.Fence },
 	}
 	if n.cfg.Fsync == FsyncEverySec {

@@ -10,6 +10,7 @@ import (
 	"dynonode/coordinator"
 	"dynonode/gossip"
 	"dynonode/internal/server"
+	"dynonode/storage"
 )
 
 // The choices of Config.Fsync and Config.HintMode.
@@ -32,8 +33,9 @@ type Config struct {
 	ReadLevel, WriteLevel coordinator.Level
 	Prefixes              []server.PrefixLevels
 
-	Fsync                  string
-	MemtableBytes, MaxDisk int
+	Fsync                          string
+	Engine                         storage.Engine
+	Memory, MemtableBytes, MaxDisk int
 
 	HintedHandoff     bool
 	HintDir, HintMode string
@@ -67,7 +69,7 @@ func DefaultConfig() Config {
 		Listen: "127.0.0.1:6379", PeerListen: "127.0.0.1:8101", GossipListen: "127.0.0.1:7946", AdminListen: "127.0.0.1:9180",
 		DC: "dc1", Rack: "rack1", Replicas: 3, Weight: 1,
 		ReadLevel: coordinator.Quorum, WriteLevel: coordinator.Quorum,
-		Fsync: FsyncAlways, MemtableBytes: 64 << 20,
+		Fsync: FsyncAlways, Engine: storage.Bolt, Memory: 1 << 30,
 		HintedHandoff: true, HintMode: HintsDurable, HintTTLSeconds: 86400, HintMaxBytes: 1 << 30,
 		PhiThreshold: 8, GossipInterval: time.Second, RepairInterval: 10 * time.Second,
 		RequestTimeout: 2 * time.Second, PeerTimeout: 10 * time.Second,
@@ -101,7 +103,9 @@ func (c *Config) Flags() *pflag.FlagSet {
 	f.Var(prefixes(&c.Prefixes), "prefix-consistency", "levels by key prefix, comma-separated: PREFIX=LEVEL or PREFIX=READ/WRITE")
 
 	f.Var(choice(&c.Fsync, FsyncAlways, FsyncEverySec), "fsync", "always: sync before each reply; everysec: write before it, sync each second")
-	f.Var(size(&c.MemtableBytes, 1<<10), "memtable-bytes", "size at which recent writes are folded into the data file")
+	f.Var(choice(&c.Engine, storage.Bolt, storage.Pebble), "engine", "bbolt, or pebble for heavy random writes to far more data than --memory")
+	f.Var(size(&c.Memory, 64<<20), "memory", "the node's memory budget, beside what the system caches of its files")
+	f.Var(size(&c.MemtableBytes, 0), "memtable-bytes", "size at which recent writes are folded into the data file; 0 is an eighth of --memory")
 	f.Var(size(&c.MaxDisk, 0), "max-disk", "size of the data past which only deletes are stored; 0 is no limit")
 
 	f.VarPF(truth(&c.HintedHandoff), "enable-hinted-handoff", "", "keep the writes that a replica misses, and deliver them later").NoOptDefVal = "true"

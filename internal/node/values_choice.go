@@ -38,8 +38,8 @@ func oneOf[T any](target *T, kind string, name func(T) string, options ...T) men
 	return menu[T]{value[T]{target, kind, parse, name}, names}
 }
 
-func choice(target *string, choices ...string) pflag.Value {
-	return oneOf(target, "mode", func(s string) string { return s }, choices...)
+func choice[T ~string](target *T, choices ...T) pflag.Value {
+	return oneOf(target, "mode", func(s T) string { return string(s) }, choices...)
 }
 
 func level(target *coordinator.Level) pflag.Value {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"dynonode/internal/node"
 	"dynonode/test/linear"
 )
 
@@ -95,6 +96,20 @@ func TestWaitersKeepTheirPlacesWhenTheStewardChanges(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWaiterThatCannotBeServedHoldsNobodyUp(t *testing.T) {
+	Run(t, layout(2).with(func(cfg *node.Config) { cfg.Replicas = 1 }), func(t *testing.T, c *Cluster) {
+		here, elsewhere := c.Nodes[0].Replicas("q")[0], "k"
+		for ; here.Replicas(elsewhere)[0] == here; elsewhere += "k" {
+		}
+		stuck, next := block(here, "BLMOVE q "+elsewhere+" LEFT LEFT 0"), block(here, "BLPOP q 0")
+		defer stuck.Close()
+		here.Replicas(elsewhere)[0].Stop()
+		time.Sleep(time.Second)
+		here.Expect("1", "RPUSH q x")
+		next.expect(t, time.Second, "q x")
+	})
 }
 
 func TestAWriteInAnotherDCWakesAWaiter(t *testing.T) {

@@ -22,7 +22,7 @@ func (o outcome) judge(key string, ops []*linear.Op) error {
 		complaint = judgeTickets(ops, final)
 	case family == "counter":
 		complaint = judgeCounter(ops, final)
-	case family == "once" && !(o.hinted && o.lossy):
+	case family == "once" && (!o.hinted || !o.lossy):
 		complaint = judgeOnce(ops, final)
 	case family == "ordered" && !o.hinted:
 		complaint = judgeOrdered(ops, final)

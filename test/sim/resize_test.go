@@ -220,6 +220,64 @@ func TestRemovalsThatCouldLoseDataNeedForce(t *testing.T) {
 	})
 }
 
+func TestANodeThatIsRefillingIsNoSurvivingCopy(t *testing.T) {
+	Run(t, layout(5), func(t *testing.T, c *Cluster) {
+		a, b, third := c.abc()
+		a.Stop()
+		b.Stop()
+		a.Wipe()
+		a.Start()
+		c.Await(time.Minute, "a refills", func() bool { return third.Sees(a) == "Joining" })
+		refused(t, third.Remove(false, b), "may exist only on")
+	})
+}
+
+func TestALeavingNodeStaysIfItsHeirDies(t *testing.T) {
+	Run(t, layout(2), func(t *testing.T, c *Cluster) {
+		a, b := c.Node("a"), c.Node("b")
+		a.Expect("OK", "SET k v")
+		go func() { _ = a.Decommission(true) }()
+		for a.Sees(a) != "Leaving" {
+			time.Sleep(100 * time.Microsecond)
+		}
+		b.PowerCut()
+		c.awaitDown(a, b)
+		must(t, a.Remove(true, b))
+		a.Expect("2", "APPEND k w")
+	})
+}
+
+func TestALongRenameOutlastsTheMoveOfItsSlot(t *testing.T) {
+	options := layout(1).with(func(cfg *node.Config) { cfg.Replicas = 1 })
+	Run(t, options, func(t *testing.T, c *Cluster) {
+		a, b, d := c.Node("a"), c.Add("dc1"), c.Add("dc1")
+		b.Start()
+		c.AwaitHealthy()
+		var keys []string
+		for i := 0; len(keys) < 8; i++ {
+			if key := fmt.Sprint("big", i); a.Replicas(key)[0] == b {
+				keys = append(keys, key)
+				fillHash(t, a, key, 8000)
+			}
+		}
+		c.SetLink(b, a, simnet.Link{Delay: 150 * time.Millisecond})
+		var renames sync.WaitGroup
+		for _, key := range keys {
+			renames.Go(func() {
+				if reply := a.Do("RENAME %s new%s", key, key); reply == "OK" {
+					key = "new" + key
+				}
+				time.Sleep(time.Minute)
+				if size := a.Do("HLEN %s", key); size != "8000" {
+					t.Errorf("%s has %s fields", key, size)
+				}
+			})
+		}
+		d.Start()
+		renames.Wait()
+	})
+}
+
 func TestOneOfTwoDCsIsLostForGoodAndTheClusterGrowsAgain(t *testing.T) {
 	Run(t, layout(3, 3), func(t *testing.T, c *Cluster) {
 		lost, d := c.DC("dc1"), c.Node("d")
