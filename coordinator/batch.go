@@ -3,6 +3,7 @@ package coordinator
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"dynonode/gossip"
 	"dynonode/internal/command"
@@ -42,15 +43,16 @@ type batch struct {
 	uses      []*item // for each key of each request in turn
 }
 
+// spareBatches keeps the memory of those that have been released.
+var spareBatches = sync.Pool{New: func() any { return &batch{byPos: map[record.Position]*item{}} }}
+
 func newBatch(requests []*Request) *batch {
 	keys := 0
 	for _, r := range requests {
 		keys += len(r.keys)
 	}
-	b := &batch{
-		requests: requests, items: make([]item, 0, keys), uses: make([]*item, 0, keys),
-		byPos: make(map[record.Position]*item, keys),
-	}
+	b := spareBatches.Get().(*batch)
+	b.requests, b.items = requests, slices.Grow(b.items, keys)
 	for _, r := range requests {
 		for _, key := range r.keys {
 			it := b.find(key)
@@ -63,6 +65,18 @@ func newBatch(requests []*Request) *batch {
 		}
 	}
 	return b
+}
+
+// release ends the use of b and of its items. It is optional.
+func (b *batch) release() {
+	if len(b.items) <= 2*roundRequests {
+		for i := range b.items {
+			delete(b.byPos, b.items[i].key.Pos)
+		}
+		clear(b.items)
+		*b = batch{items: b.items[:0], uses: b.uses[:0], byPos: b.byPos}
+		spareBatches.Put(b)
+	}
 }
 
 func (b *batch) find(key record.Key) *item {

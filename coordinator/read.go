@@ -20,6 +20,7 @@ import (
 // read can go back to an older state.
 func (r *round) read(requests []*Request) {
 	b := newBatch(requests)
+	defer b.release()
 	if err := r.load(b); err != nil {
 		failAll(requests, err)
 		return

@@ -89,6 +89,7 @@ func (s *steward) run(r *round, requests []*Request) {
 		failAll(requests, err)
 		return
 	}
+	defer t.batch.release()
 	defer t.unlock()
 	if err := t.batch.withElements(t.c.cfg.Store, t.execute); err != nil {
 		failAll(requests, declined(err))

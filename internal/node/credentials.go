@@ -47,7 +47,11 @@ func (c Config) password() (string, error) {
 	if c.PasswordFile == "" {
 		return c.Password, nil
 	}
-	return readSecret("--requirepass-file", c.PasswordFile, 1)
+	lines, err := access.ReadSecrets(c.PasswordFile, 1, 1)
+	if err != nil {
+		return "", fmt.Errorf("--requirepass-file: %w", err)
+	}
+	return lines[0], nil
 }
 
 func (c Config) users() ([]*access.User, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -130,17 +129,4 @@ func checkNothingDropped(f *pflag.Flag, val *yaml.Node) error {
 		return errors.New("a value that starts with & needs quotes")
 	}
 	return nil
-}
-
-// readSecret returns the one line of a file.
-func readSecret(flag, path string, shortest int) (string, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", flag, err)
-	}
-	secret := strings.Trim(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
-	if len(secret) < shortest || strings.ContainsAny(secret, "\r\n\x00") {
-		return "", fmt.Errorf("%s: %s must hold one UTF-8 line of at least %d characters", flag, path, shortest)
-	}
-	return secret, nil
 }

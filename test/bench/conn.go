@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"dynonode/ring"
 )
 
 const (
@@ -101,19 +104,27 @@ func (c *conn) exchange(commands []byte, n int) (refusal string, err error) {
 }
 
 // preload sets every key, so that no GET is a cheap miss.
-func preload(addr string) error {
+func preload(addr string) error { return load(addr, 0, keySpace) }
+
+// load sets the keys from first to before end, slot by slot, which any engine takes quickly.
+func load(addr string, first, end int) error {
+	var bySlot [ring.Slots][]int32
+	for i := first; i < end; i++ {
+		slot := ring.SlotOf([]byte(key(i)))
+		bySlot[slot] = append(bySlot[slot], int32(i))
+	}
 	c, err := dial(addr)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	const batch = 500
-	for first := 0; first < keySpace; first += batch {
-		var commands []byte
-		for i := range batch {
-			commands = appendCommand(commands, "SET", key(first+i), value)
+	var commands []byte
+	for batch := range slices.Chunk(slices.Concat(bySlot[:]...), 2000) {
+		commands = commands[:0]
+		for _, i := range batch {
+			commands = appendCommand(commands, "SET", key(int(i)), value)
 		}
-		refusal, err := c.exchange(commands, batch)
+		refusal, err := c.exchange(commands, len(batch))
 		if err != nil {
 			return fmt.Errorf("loading %s: %w", addr, err)
 		}
@@ -134,13 +145,15 @@ type caller struct {
 }
 
 // call returns the kind of failure, or "".
-func (c *caller) call(command []byte) (failure string) {
+func (c *caller) call(command []byte) (failure string) { return c.callMany(command, 1) }
+
+func (c *caller) callMany(commands []byte, n int) (failure string) {
 	var err error
 	if c.conn == nil {
 		c.conn, err = dial(c.addr)
 	}
 	if err == nil {
-		failure, err = c.conn.exchange(command, 1)
+		failure, err = c.conn.exchange(commands, n)
 	}
 	if err != nil {
 		c.close()

@@ -12,7 +12,7 @@ import (
 func TestAnErrorReplyFailsTheRun(t *testing.T) {
 	cluster.Need(t, "redis-benchmark")
 	full := &server{addr: cluster.StartRedis(t, "--maxmemory", "1").Addr}
-	_, err := benchmark(t.Context(), full, workload{"set", 1}, 1000, time.Second)
+	_, err := benchmark(t.Context(), full, workload{"set", 1, usualShape}, 1000, time.Second)
 	if err == nil || !strings.Contains(err.Error(), "OOM") {
 		t.Errorf("got %v, want the server's OOM", err)
 	}

@@ -1,5 +1,5 @@
 // Command bench measures a three-node cluster of real processes on loopback: its
-// speed beside Redis, and its behaviour under faults and overload. Reports are
+// speed beside Redis, and its behaviour under faults, overload and growth. Reports are
 // Markdown on the standard output; progress goes to the standard error.
 //
 // It reads CPU time and memory from /proc, so it needs Linux.
@@ -40,6 +40,7 @@ The servers keep their data below $TMPDIR, which should be on a real disk.`
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringArrayVar(&nodeFlags, "node-flag", nil, "extra `flag` of each node, such as --node-flag=--fsync=everysec; may be repeated")
 	root.AddCommand(speedCommand(&nodeFlags), faultsCommand(&nodeFlags), overloadCommand(&nodeFlags), collectionsCommand(&nodeFlags))
+	root.AddCommand(sizeCommand(&nodeFlags), tailCommand(&nodeFlags), scaleCommand(&nodeFlags), joinCommand(&nodeFlags), churnCommand(&nodeFlags))
 	return root
 }
 
@@ -56,9 +57,20 @@ func withCluster(flags []string, measure func(*cluster.Cluster) error) (err erro
 	return measure(c)
 }
 
-func startCluster(flags []string) (*cluster.Cluster, error) {
-	progress("building and starting three nodes")
-	c, err := cluster.New(3, flags...)
+func startCluster(flags []string) (*cluster.Cluster, error) { return startNodes(3, flags) }
+
+// withNodes calls measure on an empty cluster.
+func withNodes(count int, flags []string, measure func(*cluster.Cluster) error) error {
+	c, err := startNodes(count, flags)
+	if err != nil {
+		return err
+	}
+	return errors.Join(measure(c), c.Close())
+}
+
+func startNodes(count int, flags []string) (*cluster.Cluster, error) {
+	progress("building and starting %d nodes", count)
+	c, err := cluster.New(count, flags...)
 	if err != nil {
 		return nil, err
 	}

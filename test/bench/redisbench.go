@@ -20,7 +20,13 @@ const benchmarkClients = 50
 type workload struct {
 	test  string
 	depth int
+	shape
 }
+
+// shape is the rest of redis-benchmark's settings.
+type shape struct{ keys, valueSize, clients int }
+
+var usualShape = shape{keySpace, valueSize, benchmarkClients}
 
 func (w workload) String() string {
 	if w.depth == 1 {
@@ -32,7 +38,7 @@ func (w workload) String() string {
 // requests returns how many last about span at a rate. It is a whole number of
 // pipelines for each client, so that redis-benchmark sends no more than it counts.
 func (w workload) requests(rate float64, span time.Duration) int {
-	round := benchmarkClients * w.depth
+	round := w.clients * w.depth
 	return round * max(int(rate*span.Seconds())/round, 1)
 }
 
@@ -53,8 +59,11 @@ func benchmark(ctx context.Context, s *server, w workload, requests int, span ti
 	ctx, cancel := context.WithTimeout(ctx, time.Minute+20*span)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "redis-benchmark", "-h", host, "-p", port, "--csv", "-t", w.test,
-		"-r", strconv.Itoa(keySpace), "-d", strconv.Itoa(valueSize), "-c", strconv.Itoa(benchmarkClients),
+		"-r", strconv.Itoa(w.keys), "-d", strconv.Itoa(w.valueSize), "-c", strconv.Itoa(w.clients),
 		"-P", strconv.Itoa(w.depth), "-n", strconv.Itoa(requests))
+	if s.aware {
+		cmd.Args = append(cmd.Args, "--cluster")
+	}
 	var said strings.Builder
 	cmd.Stderr = &said
 
@@ -80,7 +89,7 @@ func parseBenchmark(out, said string) (r result, err error) {
 	if strings.Contains(said, "Error from server") {
 		return r, fmt.Errorf("redis-benchmark: %.500s", said)
 	}
-	rows, err := csv.NewReader(strings.NewReader(out)).ReadAll()
+	rows, err := csv.NewReader(strings.NewReader(out[max(strings.Index(out, `"test"`), 0):])).ReadAll()
 	if err != nil || len(rows) != 2 {
 		return r, fmt.Errorf("redis-benchmark did not run exactly one test: %q", out)
 	}

@@ -13,6 +13,8 @@ type server struct {
 	name, addr string
 	// pids are all of its processes, and unknown if it was not started here.
 	pids []int
+	// aware has the client send each key to its steward.
+	aware bool
 }
 
 // servers is the field of a comparison. The first is the one that ratios refer to.
@@ -21,12 +23,12 @@ type servers struct {
 	closers []func() error
 }
 
-// startRedis starts a primary with two asynchronous replicas, all syncing each write.
-func (s *servers) startRedis() error {
-	progress("starting a Redis primary and two replicas")
+// startRedis starts a primary with asynchronous replicas, all syncing each write.
+func (s *servers) startRedis(nodes int) error {
+	progress("starting a Redis primary and %d replicas", nodes-1)
 	baseline := &server{name: "redis"}
 	args := []string{"--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", "0"}
-	for i := range 3 {
+	for i := range nodes {
 		r, err := cluster.NewRedis(args...)
 		if err != nil {
 			return err
@@ -46,13 +48,13 @@ func (s *servers) startRedis() error {
 	return nil
 }
 
-func (s *servers) startDynonode(flags []string) error {
-	c, err := startCluster(flags)
+func (s *servers) startDynonode(nodes int, aware bool, flags []string) error {
+	c, err := startNodes(nodes, flags)
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, c.Close)
-	s.all = append(s.all, &server{name: "dynonode", addr: c.Nodes[0].Addr, pids: pidsOf(c.Nodes)})
+	s.all = append(s.all, &server{name: "dynonode", addr: c.Nodes[0].Addr, pids: pidsOf(c.Nodes), aware: aware})
 	return nil
 }
 

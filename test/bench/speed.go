@@ -18,6 +18,9 @@ type speedOptions struct {
 	tests, start, addrs []string
 	depths              []int
 	nodeFlags           []string
+	nodes               int
+	aware               bool
+	shape
 }
 
 func speedCommand(nodeFlags *[]string) *cobra.Command {
@@ -40,6 +43,11 @@ Ratios refer to Redis, or without it to the first server. An error reply fails t
 	flags.DurationVar(&o.span, "duration", 5*time.Second, "rough length of a run")
 	flags.StringSliceVar(&o.tests, "tests", []string{"set", "get", "incr"}, "tests of redis-benchmark")
 	flags.IntSliceVar(&o.depths, "pipeline", []int{1, 16}, "pipeline depths")
+	flags.IntVar(&o.nodes, "nodes", 3, "processes of each server")
+	flags.IntVar(&o.clients, "clients", usualShape.clients, "connections")
+	flags.IntVar(&o.keys, "keys", usualShape.keys, "number of keys")
+	flags.IntVar(&o.valueSize, "value-size", usualShape.valueSize, "bytes of a value")
+	flags.BoolVar(&o.aware, "cluster", false, "use dynonode through a cluster-aware client")
 	flags.StringSliceVar(&o.start, "start", []string{"redis", "dynonode"}, "servers to start; --start= starts none")
 	flags.StringSliceVar(&o.addrs, "addr", nil, "`HOST:PORT` of another server to measure; its keys key:* and counter:* are overwritten")
 	return cmd
@@ -54,8 +62,8 @@ func (o speedOptions) check() error {
 	if len(o.start)+len(o.addrs) == 0 || len(o.tests) == 0 || len(o.depths) == 0 {
 		return errors.New("there is nothing to measure")
 	}
-	if o.rounds < 1 || o.span <= 0 || slices.Min(o.depths) < 1 {
-		return errors.New("--rounds, --duration and --pipeline must be positive")
+	if o.rounds < 1 || o.span <= 0 || min(slices.Min(o.depths), o.nodes, o.clients, o.keys, o.valueSize) < 1 {
+		return errors.New("every number must be positive")
 	}
 	_, err := exec.LookPath("redis-benchmark")
 	return err
@@ -73,7 +81,7 @@ func (o speedOptions) run(ctx context.Context, out io.Writer) (err error) {
 	report := table{{"Test", "Server", "Requests/s", "Ratio", "p50", "p99", "Server CPU per request"}}
 	for _, depth := range o.depths {
 		for _, test := range o.tests {
-			w := workload{test, depth}
+			w := workload{test, depth, o.shape}
 			results, err := o.alternate(ctx, field.all, w)
 			if err != nil {
 				return err
@@ -82,18 +90,18 @@ func (o speedOptions) run(ctx context.Context, out io.Writer) (err error) {
 		}
 	}
 	_, err = fmt.Fprintf(out, "%v\nMedians of %d runs of about %v each, by `redis-benchmark -r %d -d %d -c %d`.\n%s\n",
-		report, o.rounds, o.span, keySpace, valueSize, benchmarkClients, setting(o.nodeFlags))
+		report, o.rounds, o.span, o.keys, o.valueSize, o.clients, setting(o.nodeFlags))
 	return err
 }
 
 func (o speedOptions) prepare(field *servers) error {
 	if slices.Contains(o.start, "redis") {
-		if err := field.startRedis(); err != nil {
+		if err := field.startRedis(o.nodes); err != nil {
 			return err
 		}
 	}
 	if slices.Contains(o.start, "dynonode") {
-		if err := field.startDynonode(o.nodeFlags); err != nil {
+		if err := field.startDynonode(o.nodes, o.aware, o.nodeFlags); err != nil {
 			return err
 		}
 	}

@@ -65,13 +65,13 @@ func TestRecorderFindsGapsOfEachClient(t *testing.T) {
 func TestSpeedRows(t *testing.T) {
 	field := []*server{{name: "first", pids: []int{1}}, {name: "second"}}
 	results := [][]result{{{100, 1, 9, 4}, {400, 3, 7, 6}, {200, 2, 8, 50}}, {{50, 1, 2, 0}}}
-	equal(t, "table", speedRows(workload{"set", 16}, field, results).String(), ""+
+	equal(t, "table", speedRows(workload{"set", 16, usualShape}, field, results).String(), ""+
 		"| SET -P 16 | first | 200 | 1.00 | 2.00 ms | 8.00 ms | 6.0 µs |\n"+
 		"|---|---|---|---|---|---|---|\n"+
 		"| SET -P 16 | second | 50 | 0.25 | 1.00 ms | 2.00 ms | unknown |\n")
 }
 
 func TestRunsHaveWholePipelines(t *testing.T) {
-	equal(t, "requests", workload{"get", 16}.requests(1000, 2*time.Second), 1600)
+	equal(t, "requests", workload{"get", 16, usualShape}.requests(1000, 2*time.Second), 1600)
 	equal(t, "the fewest", workload{"get", 16}.requests(1, time.Second), 800)
 }
