@@ -84,7 +84,7 @@ func readOutcomes(payload []byte, requests []*Request) error {
 // updates go to the steward alone.
 func (r *round) forward(key laneKey, requests []*Request, parts []part) {
 	m := r.message(peer.OpForward, wire.AppendList([]byte{byte(key.level), byte(key.path)}, requests, appendRequest))
-	m.Patience = time.Time{} // the next replica can take over as soon as this one stalls
+	m.Patience = time.Now().Add(r.c.cfg.RequestTimeout / 4) // leaves time for the next replica to take over
 	targets := []*gossip.Node{key.target}
 	if key.path == pathRead {
 		targets = append(targets, slices.DeleteFunc(r.candidates(), func(node *gossip.Node) bool {

@@ -42,7 +42,7 @@ func TestWhatGathersDuringARoundIsServedAsOne(t *testing.T) {
 			submitOne(l, time.Second)
 		}
 		l.close()
-		if got := [3]int{<-rounds, <-rounds, <-rounds}; got != [3]int{1, 1, 48} {
+		if got := [2]int{<-rounds, <-rounds}; got != [2]int{1, 49} {
 			t.Errorf("rounds of %v", got)
 		}
 		if late, _ := submitOne(l, time.Second); late.Err != errStopping {

@@ -9,8 +9,7 @@ import (
 	"dynonode/storage"
 )
 
-// The payloads that a coordinator and a replica exchange. docs/formats.md has them
-// in one table.
+// The payloads that a coordinator and a replica exchange.
 
 var errMismatch = errors.New("the answer does not fit the question")
 

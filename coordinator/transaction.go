@@ -128,7 +128,7 @@ func (t *transaction) plan(keys []record.Key) *Error {
 func (t *transaction) entry(key record.Key) *command.Entry { return t.entries[string(key.Append(nil))] }
 
 func (t *transaction) send(h *hold, action byte, body []byte, deadline time.Time, done peer.Answer) {
-	m := peer.Message{Op: peer.OpLease, Epoch: t.view.Epoch, Deadline: deadline}
+	m := peer.Message{Op: peer.OpLease, Epoch: t.view.Epoch, Deadline: deadline, Patience: time.Now().Add(t.c.cfg.RequestTimeout / 4)}
 	if m.Payload = append(wire.AppendUint64([]byte{action}, h.id), body...); action == leaseStore {
 		m.Patience = deadline
 	}

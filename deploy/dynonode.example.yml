@@ -53,8 +53,14 @@
 ## always: sync before each reply; everysec: write before it, sync each second
 # fsync: always
 
-## size at which recent writes are folded into the data file
-# memtable_bytes: 64MiB
+## what keeps the data: bbolt, or pebble, which writes less to the disk and takes more CPU
+# engine: bbolt
+
+## the node's memory budget, beside what the system caches of its files
+# memory: 1GiB
+
+## size at which recent writes are folded into the data file; 0 is an eighth of --memory
+# memtable_bytes: 0
 
 ## size of the data past which only deletes are stored; 0 is no limit
 # max_disk: 0

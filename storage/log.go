@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dynonode/internal/frame"
+	"dynonode/internal/wire"
 )
 
 const (
@@ -89,7 +90,7 @@ func (l *log) append(kind byte, body []byte, mustSync bool) (Seq, error) {
 		signal(l.wake)
 	}
 	start := len(l.pending)
-	l.pending = append(append(frame.Begin(l.pending), kind), body...)
+	l.pending = wire.Append(append(frame.Begin(l.pending), kind), body)
 	frame.End(l.pending, start)
 	l.mustSync = l.mustSync || mustSync
 	l.appended++

@@ -86,6 +86,20 @@ func TestATornTailOpensAtEveryOffset(t *testing.T) {
 	}
 }
 
+func TestALogThatEndsInZerosLosesNothing(t *testing.T) {
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		for i := range 300 {
+			r.write(set(nth(i), strings.Repeat("v", 1000), 1))
+		}
+		if r.log.segment.zeroed <= r.log.segment.written {
+			t.Fatal("no zeros were written")
+		}
+		r.crash((*disktest.Dir).PowerCut)
+		r.open()
+		r.want(nth(299), strings.Repeat("v", 1000))
+	})
+}
+
 func TestDamageInTheSyncedMiddleNamesTheFile(t *testing.T) {
 	data, ends := sampleLog(t)
 	for at := range ends[1] {

@@ -34,7 +34,7 @@ func seal(key []byte, parts ...[]byte) []byte {
 	}
 	value := make([]byte, sealSize, size)
 	for _, part := range parts {
-		value = append(value, part...)
+		value = wire.Append(value, part)
 	}
 	binary.BigEndian.PutUint32(value, checksum(key, nil))
 	binary.BigEndian.PutUint32(value[crc32.Size:], checksum(key, value[sealSize:]))

@@ -95,7 +95,7 @@ func createSegment(dir disk.Dir, previous logEnd) (*segment, error) {
 func (seg *segment) writeGroup(group []byte) error {
 	mark := append(append(frame.Begin(group[:0]), logMark), seg.salt[:]...)
 	frame.End(wire.AppendUint64(mark, uint64(seg.synced)), 0)
-	if end := seg.written + int64(len(group)); end > seg.zeroed && len(group) < len(zeros)/16 {
+	if end := seg.written + int64(len(group)); end > max(seg.zeroed, int64(len(zeros))) && len(group) < len(zeros)/16 {
 		if _, err := seg.file.WriteAt(zeros[:], end); err == nil { // if not, the group may still fit
 			seg.zeroed = end + int64(len(zeros))
 		}
@@ -103,8 +103,8 @@ func (seg *segment) writeGroup(group []byte) error {
 	return seg.write(group)
 }
 
-// zeros are written ahead of small groups. Syncing a file that has not grown saves the
-// file system a write of its own.
+// zeros are written ahead of small groups, once a segment is in real use. Syncing a file
+// that has not grown saves the file system a write of its own.
 var zeros [256 << 10]byte
 
 func (seg *segment) write(b []byte) error {

@@ -14,6 +14,8 @@ import (
 	"net"
 	"slices"
 	"time"
+
+	"dynonode/internal/wire"
 )
 
 // Op is the kind of a request. The package that handles one defines its payload.
@@ -84,7 +86,7 @@ func appendFrame(b []byte, h header, payload []byte) []byte {
 	for _, field := range [...]uint32{h.id, h.epoch, h.millis} {
 		b = binary.BigEndian.AppendUint32(b, field)
 	}
-	return append(b, payload...)
+	return wire.Append(b, payload)
 }
 
 // frameReader reads frames. It waits without limit for a frame to begin, and
@@ -119,7 +121,7 @@ func (r *frameReader) next(limit int) (header, []byte, error) {
 	payload := make([]byte, 0, min(size, ioChunk))
 	for left := int(size); left > 0; left = int(size) - len(payload) {
 		if len(payload) == cap(payload) {
-			payload = slices.Grow(payload, min(left, 7*len(payload)))
+			payload = wire.Append(make([]byte, 0, len(payload)+min(left, 7*len(payload))), payload)
 		}
 		from, to := len(payload), min(len(payload)+min(left, ioChunk), cap(payload))
 		if err := r.fill(payload[from:to]); err != nil {

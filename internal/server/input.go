@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dynonode/internal/resp"
+	"dynonode/internal/wire"
 )
 
 const (
@@ -60,7 +61,7 @@ func (in *input) makeRoom() {
 	}
 	switch {
 	case size != cap(in.buf):
-		in.buf, in.args = append(make([]byte, 0, size), pending...), nil
+		in.buf, in.args = wire.Append(make([]byte, 0, size), pending), nil
 	case in.start > 0:
 		in.buf = append(in.buf[:0], pending...)
 	}

@@ -30,7 +30,7 @@ func AppendUvarint(b []byte, v uint64) []byte { return binary.AppendUvarint(b, v
 func AppendCount(b []byte, n int) []byte { return AppendUvarint(b, uint64(n)) }
 
 // AppendBytes appends v behind its length.
-func AppendBytes(b, v []byte) []byte { return append(AppendCount(b, len(v)), v...) }
+func AppendBytes(b, v []byte) []byte { return Append(AppendCount(b, len(v)), v) }
 
 // AppendString appends v behind its length.
 func AppendString(b []byte, v string) []byte { return append(AppendCount(b, len(v)), v...) }

@@ -73,5 +73,5 @@ func TestSpeedRows(t *testing.T) {
 
 func TestRunsHaveWholePipelines(t *testing.T) {
 	equal(t, "requests", workload{"get", 16, usualShape}.requests(1000, 2*time.Second), 1600)
-	equal(t, "the fewest", workload{"get", 16}.requests(1, time.Second), 800)
+	equal(t, "the fewest", workload{"get", 16, usualShape}.requests(1, time.Second), 800)
 }

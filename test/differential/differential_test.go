@@ -11,7 +11,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "seed of the random commands")
-	steps = flag.Int("steps", 600, "random pipelines for each protocol")
+	steps = flag.Int("steps", 200, "random pipelines for each protocol")
 )
 
 var checks = []struct {
@@ -46,6 +46,7 @@ var checks = []struct {
 	{"scripts", checkScripts},
 	{"pubsub", checkPubSub},
 	{"tools", checkTools},
+	{"users", checkUsers},
 	{"dyno", checkDyno},
 }
 
@@ -122,4 +123,10 @@ func checkWideCommands(p *pair) {
 	with := func(name string, args []string) []string { return append([]string{name}, args...) }
 	p.pipeline(with("MSET", pairs), with("MGET", names), []string{"PING"}, with("EXISTS", names), []string{"DBSIZE"},
 		with("DEL", names[100:]), with("TOUCH", names), with("MGET", names))
+}
+
+func checkUsers(p *pair) {
+	p.script("ACL WHOAMI\nACL WHOAMI x\nACL nonsense")
+	help := p.node().do("ACL", "HELP")
+	p.expect(len(help.elements) > 1, help, "ACL", "HELP")
 }

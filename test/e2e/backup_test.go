@@ -60,7 +60,7 @@ func TestBackupHasWritesThatAMajorityLacks(t *testing.T) {
 	runs(t, nil, []string{"backup", t.TempDir(), "--admin", a.AdminAddr}, 0, "backed up 1 key")
 
 	stop(t, cl, far)
-	runs(t, nil, []string{"backup", t.TempDir(), "--admin", a.AdminAddr}, 0, "backed up 1 key", `only node "c" has`, "have not reached")
+	runs(t, nil, []string{"backup", t.TempDir(), "--admin", a.AdminAddr}, 0, "backed up 1 key", "c was left out")
 
 	stop(t, cl, b)
 	dir := t.TempDir()

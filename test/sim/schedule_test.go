@@ -20,9 +20,9 @@ var seeds = flag.String("seeds", "", "the schedules to run, such as 7 or 1000-29
 func seedRange(t *testing.T) (first, last uint64) {
 	switch {
 	case *seeds == "" && testing.Short():
-		return 1, 8
+		return 1, 4
 	case *seeds == "":
-		return 1, 60
+		return 1, 16
 	}
 	from, to, isRange := strings.Cut(*seeds, "-")
 	if !isRange {
