@@ -41,6 +41,9 @@ type Group struct {
 	Nodes []NodeID
 	// Index numbers the groups of a Ring.
 	Index int
+	// First is the lowest of its slots, and Size their number.
+	First Slot
+	Size  int
 }
 
 // Has reports whether node is a replica of the group.
@@ -52,6 +55,7 @@ type Ring struct {
 	owners [Slots][]NodeID
 	spans  map[string][2]int // where each DC's owners lie within owners[slot]
 	groups [Slots]*Group
+	all    []*Group
 	future map[string][]NodeID
 }
 
@@ -70,7 +74,7 @@ func New(nodes []Node, replicas int) *Ring {
 		table := dcTable{dc: dc, present: newContinuum(settled).table(replicas)}
 		table.future = table.present
 		staying := slices.DeleteFunc(slices.Clone(byDC[dc]), func(n Node) bool { return n.Leaving })
-		if !slices.Equal(settled, staying) {
+		if table.moves = !slices.Equal(settled, staying); table.moves {
 			table.future = newContinuum(staying).table(replicas)
 		}
 		tables, r.future[dc] = append(tables, table), table.future
@@ -85,7 +89,11 @@ func New(nodes []Node, replicas int) *Ring {
 			owners = append(owners, row(table.present, slot)...)
 		}
 		r.owners[slot] = slices.Clip(owners[len(owners)-width:])
-		r.groups[slot] = groups.of(tables, slot)
+		group := groups.of(tables, slot)
+		if group.Size++; group.Size == 1 {
+			group.First, r.all = slot, append(r.all, group)
+		}
+		r.groups[slot] = group
 	}
 	return r
 }
@@ -95,6 +103,9 @@ func (r *Ring) DCs() []string { return r.dcs }
 
 // Group returns every replica of slot.
 func (r *Ring) Group(slot Slot) *Group { return r.groups[slot] }
+
+// Groups returns each group once.
+func (r *Ring) Groups() []*Group { return r.all }
 
 // Owners returns the owners of slot in dc, in the order of stewardship.
 func (r *Ring) Owners(slot Slot, dc string) []NodeID {
@@ -130,6 +141,7 @@ func (r *Ring) Shared(a, b NodeID) *SlotSet {
 type dcTable struct {
 	dc              string
 	present, future []NodeID
+	moves           bool
 }
 
 func row(table []NodeID, slot Slot) []NodeID {
@@ -148,7 +160,9 @@ func (c *groupCache) of(tables []dcTable, slot Slot) *Group {
 	c.key = c.key[:0]
 	for _, table := range tables {
 		c.extendKey(row(table.present, slot))
-		c.extendKey(row(table.future, slot))
+		if table.moves {
+			c.extendKey(row(table.future, slot))
+		}
 	}
 	group := c.byKey[string(c.key)]
 	if group == nil {

@@ -130,7 +130,8 @@ func (b *boltFile) check() (err error) {
 	return errors.Join(fault, err)
 }
 
-func (b *boltFile) sync() error { return nil }
+func (b *boltFile) sync() error    { return nil }
+func (b *boltFile) reclaim() error { return nil }
 
 func (b *boltFile) update(work func(changes) error) (err error) {
 	fault := b.guardLocking(func() {

@@ -69,6 +69,11 @@ func (s *Store) runCheckpoints() {
 				s.log.fail(err)
 			}
 		}
+		if over {
+			if err := s.engine.reclaim(); err != nil {
+				s.cfg.Logger.Warn("could not reclaim the space of deleted data", "err", err)
+			}
+		}
 		s.checkQuota()
 	}
 }

@@ -57,6 +57,8 @@ type engine interface {
 	sync() error
 	// usedBytes is zero if the engine has failed: reads and writes report why.
 	usedBytes() int64
+	// reclaim has usedBytes show what has been deleted, if that takes work.
+	reclaim() error
 	close() error
 }
 

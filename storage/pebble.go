@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -25,6 +27,9 @@ import (
 type pebbleDir struct {
 	path string
 	db   *pebble.DB
+	// changed is set by an update since the last reclaim.
+	changed     bool
+	nextReclaim time.Time
 }
 
 func tablePrefix(t table) []byte { return []byte{byte(t)} }
@@ -70,7 +75,7 @@ func openPebble(cfg Config) (engine, error) {
 	case err != nil:
 		return nil, disk.Damaged(cfg.DataFile, err)
 	}
-	return &pebbleDir{cfg.DataFile, db}, nil
+	return &pebbleDir{path: cfg.DataFile, db: db, changed: true}, nil
 }
 
 type pebbleLogger struct{ *slog.Logger }
@@ -90,7 +95,19 @@ func (p *pebbleDir) sync() error      { return p.explain(p.db.Flush()) }
 func (p *pebbleDir) close() error     { return p.db.Close() }
 func (p *pebbleDir) usedBytes() int64 { return int64(p.db.Metrics().Total().TablesSize) }
 
+// reclaim rewrites everything, and so takes a tenth of the time at most.
+func (p *pebbleDir) reclaim() error {
+	start := time.Now()
+	if !p.changed || start.Before(p.nextReclaim) {
+		return nil
+	}
+	err := p.db.Compact(context.Background(), tablePrefix(metaTable), tablePrefix(tables+1), false)
+	p.changed, p.nextReclaim = err != nil, start.Add(10*time.Since(start))
+	return p.explain(err)
+}
+
 func (p *pebbleDir) update(work func(changes) error) error {
+	p.changed = true
 	c := &pebbleChanges{view: pebbleView{dir: p}, batch: p.db.NewBatch()}
 	defer c.batch.Close()
 	if err := cmp.Or(work(c), c.view.close()); err != nil {

@@ -19,15 +19,15 @@ func copiesOf(view *gossip.View) []admin.Copies {
 	for _, dc := range view.Ring.DCs() {
 		placed := len(view.Ring.Owners(0, dc))
 		c := admin.Copies{DC: dc, Wanted: view.Replicas, Placed: placed, Live: placed}
-		for slot := range ring.Slot(ring.Slots) {
+		for _, group := range view.Ring.Groups() {
 			copies := 0
-			for _, id := range view.Ring.Owners(slot, dc) {
+			for _, id := range view.Ring.Owners(group.First, dc) {
 				if live[id] {
 					copies++
 				}
 			}
 			if c.Live = min(c.Live, copies); copies < placed {
-				c.ShortSlots++
+				c.ShortSlots += group.Size
 			}
 		}
 		all = append(all, c)
@@ -38,9 +38,9 @@ func copiesOf(view *gossip.View) []admin.Copies {
 // sharesOf returns the part of all slots that each member owns a copy of.
 func sharesOf(view *gossip.View) map[string]float64 {
 	owned := map[ring.NodeID]int{}
-	for slot := range ring.Slot(ring.Slots) {
-		for _, id := range view.Ring.AllOwners(slot) {
-			owned[id]++
+	for _, group := range view.Ring.Groups() {
+		for _, id := range view.Ring.AllOwners(group.First) {
+			owned[id] += group.Size
 		}
 	}
 	shares := map[string]float64{}

@@ -61,7 +61,7 @@ func checkWatch(p *pair) {
 		"GET a", "SET a 1", "SET z 1", "HSET h g 1", "HSET h f 1", "HDEL h absent", "SADD absent m", "SETNX a 2", "DEL h", "INCR a",
 		"EXPIRE a 10000", "RENAME h absent", "LPOP absent", "FLUSHALL", "SET absent 1\nDEL absent",
 	} {
-		p.script("FLUSHALL\nSET a 1\nHSET h f 1")
+		p.script("DEL a h z absent\nSET a 1\nHSET h f 1")
 		node := p.node()
 		p.compare(node, [][]string{{"WATCH", "a", "h"}, {"WATCH", "absent"}})
 		other.script(between)
@@ -100,7 +100,7 @@ func checkBlocking(p *pair) {
 		"BZPOPMIN a b 0": "ZADD b 1 x 2 y", "BZPOPMAX a 0": "SET a 1\nDEL a\nZADD a 1 x 2 y", "BZMPOP 0 1 a MIN": "ZINCRBY a 0.5 x",
 		"BLPOP a 0": "MULTI\nRPUSH a 1\nLPOP a\nEXEC\nRPUSH a 2",
 	} {
-		p.same("FLUSHALL")
+		p.same("DEL", "a", "b")
 		p.blocked(strings.Fields(wait), func() { other.script(write) })
 		p.script("TYPE a\nTYPE b")
 	}

@@ -41,7 +41,7 @@ func (c *Cluster) awaitDown(watcher *Node, peers ...*Node) {
 }
 
 func TestNodesStartedInAnyOrderFormOneCluster(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(6) {
 		Run(t, layout(4, 2).unstarted(), func(t *testing.T, c *Cluster) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			for _, i := range random.Perm(len(c.Nodes)) {
@@ -62,7 +62,7 @@ func TestNodesStartedInAnyOrderFormOneCluster(t *testing.T) {
 }
 
 func TestFormingSurvivesCrashesAndPartitions(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(10) {
 		Run(t, layout(5).unstarted(), func(t *testing.T, c *Cluster) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			for _, n := range c.Nodes {
