@@ -53,7 +53,7 @@
 ## always: sync before each reply; everysec: write before it, sync each second
 # fsync: always
 
-## what keeps the data: bbolt, or pebble, which writes less to the disk and takes more CPU
+## what keeps the data: bbolt, or in a build with -tags pebble, pebble
 # engine: bbolt
 
 ## the node's memory budget, beside what the system caches of its files

@@ -1,3 +1,5 @@
+//go:build pebble
+
 package storage
 
 import (
@@ -21,6 +23,9 @@ import (
 	"dynonode/internal/disk"
 	"dynonode/internal/wire"
 )
+
+// Engines is those that this program was built with.
+var Engines = []Engine{Bolt, Pebble}
 
 // pebbleDir keeps the tables in one Pebble database. A row's key follows its table's
 // number or, in a collection, the number of tables and the collection's name behind its length.

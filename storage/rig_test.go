@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,13 +20,12 @@ import (
 var testEngine Engine
 
 func TestMain(m *testing.M) {
-	testEngine = Bolt
-	if code := m.Run(); code != 0 || flag.Lookup("test.fuzz").Value.String() != "" {
-		os.Exit(code)
+	for _, testEngine = range Engines {
+		if m.Run() != 0 {
+			fmt.Println("with the engine", testEngine)
+			return
+		}
 	}
-	fmt.Println("again, with Pebble:")
-	testEngine = Pebble
-	os.Exit(m.Run())
 }
 
 // needsBolt skips a test that harms the bytes of a bbolt file.

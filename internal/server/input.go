@@ -14,7 +14,7 @@ const (
 	// The input buffer starts at idleBytes, and doubles up to busyBytes while
 	// reads fill it. Only a larger request takes it further.
 	idleBytes = 1 << 10
-	busyBytes = 128 << 10
+	busyBytes = 64 << 10
 	// keepBytes and keepArguments are the most that stay allocated between requests.
 	keepBytes     = 1 << 20
 	keepArguments = 1 << 10

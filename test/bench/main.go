@@ -74,6 +74,9 @@ func startNodes(count int, flags []string) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, node := range c.Nodes {
+		node.Flags = append(node.Flags, fmt.Sprint("--rack=rack", i%3+1))
+	}
 	if err := c.Start(); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -31,7 +31,7 @@ func scaleCommand(nodeFlags *[]string) *cobra.Command {
 					return err
 				}
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%v\nSET and GET in turn from %d clients on all nodes, in pipelines of %d, for %v.\n%s\n",
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%v\nSET and GET in turn from %d clients on all nodes of three racks, in pipelines of %d, for %v.\n%s\n",
 				report, benchmarkClients, depth, span, setting(*nodeFlags))
 			return err
 		},

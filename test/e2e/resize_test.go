@@ -18,7 +18,7 @@ func TestTheClusterGrowsAndShrinksByCommands(t *testing.T) {
 
 	counting, counter := newLoad(t), connect(t, a)
 	counting.repeat(func(i int) error { return counter.check("INCR n", fmt.Sprint(i+1)) })
-	for _, flag := range []string{"--weight=2", "--engine=pebble"} {
+	for _, flag := range []string{"--weight=2", "--rack=rack2"} {
 		node, err := cl.Add()
 		must(t, err)
 		node.Flags = append(node.Flags, flag)
