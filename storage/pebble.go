@@ -24,8 +24,8 @@ import (
 	"dynonode/internal/wire"
 )
 
-// Engines is those that this program was built with.
-var Engines = []Engine{Bolt, Pebble}
+// engines is those that this program was built with.
+var engines = []Engine{Bolt, Pebble}
 
 // pebbleDir keeps the tables in one Pebble database. A row's key follows its table's
 // number or, in a collection, the number of tables and the collection's name behind its length.

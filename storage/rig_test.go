@@ -20,7 +20,7 @@ import (
 var testEngine Engine
 
 func TestMain(m *testing.M) {
-	for _, testEngine = range Engines {
+	for _, testEngine = range engines {
 		if m.Run() != 0 {
 			fmt.Println("with the engine", testEngine)
 			return

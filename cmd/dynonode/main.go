@@ -30,7 +30,7 @@ func main() {
 	root.AddCommand(configCommand(), hashPasswordCommand(), versionCommand())
 	guide(root) // after the last command has been added
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "dynonode:", discreet(err))
+		fmt.Fprintln(os.Stderr, "dynonode:", err)
 		os.Exit(1)
 	}
 }

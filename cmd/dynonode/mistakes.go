@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,6 +26,10 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	if _, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
 		return errors.New("want flags of the form --name=value")
+	}
+	// A flag that has taken the next one for its value may have taken --requirepass=PASSWORD.
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.HasPrefix(invalid.GetValue(), "--") {
+		return fmt.Errorf("--%s needs a value", invalid.GetFlag().Name)
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && node.IsSecret(invalid.GetFlag()) {
 		f := invalid.GetFlag()

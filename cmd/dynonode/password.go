@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"dynonode/internal/access"
@@ -65,13 +64,4 @@ func noArguments(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes no arguments: see `%s --help`", cmd.Name(), cmd.CommandPath())
 	}
 	return nil
-}
-
-// discreet rewords the error of a flag that has taken the next flag for its value, since
-// that may be --requirepass=PASSWORD.
-func discreet(err error) error {
-	if e, ok := errors.AsType[*pflag.InvalidValueError](err); ok && strings.HasPrefix(e.GetValue(), "--") {
-		return fmt.Errorf("--%s needs a value", e.GetFlag().Name)
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package collection
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/tidwall/btree"
 )
@@ -34,6 +35,18 @@ type change struct {
 	Row
 	// fresh means that no row below has the key, so removing it need leave nothing.
 	fresh bool
+	// lead is the start of the key. It decides most comparisons, with no cache miss.
+	lead uint64
+}
+
+func newChange(row Row, fresh bool) change {
+	var lead [8]byte
+	copy(lead[:], row.Key)
+	return change{row, fresh, binary.BigEndian.Uint64(lead[:])}
+}
+
+func (c change) less(other change) bool {
+	return c.lead < other.lead || c.lead == other.lead && bytes.Compare(c.Key, other.Key) < 0
 }
 
 // changeOverhead is about what a change costs beside its bytes.
@@ -43,19 +56,18 @@ func (l *Layer) find(key []byte) (change, bool) {
 	if l.rows == nil {
 		return change{}, false
 	}
-	return l.rows.Get(change{Row: Row{Key: key}})
+	return l.rows.Get(newChange(Row{Key: key}, false))
 }
 
 // put keeps row. fresh says that it replaces no row that shows.
 func (l *Layer) put(row Row, fresh bool) {
 	if l.rows == nil {
-		l.rows = btree.NewBTreeGOptions(func(a, b change) bool { return bytes.Compare(a.Key, b.Key) < 0 },
-			btree.Options{NoLocks: true})
+		l.rows = btree.NewBTreeGOptions(change.less, btree.Options{NoLocks: true})
 	}
-	if old, replaced := l.rows.Set(change{row, fresh}); replaced {
+	if old, replaced := l.rows.Set(newChange(row, fresh)); replaced {
 		l.Bytes -= changeOverhead + len(old.Key) + len(old.Value)
 		if old.fresh != fresh {
-			l.rows.Set(change{row, old.fresh})
+			l.rows.Set(newChange(row, old.fresh))
 		}
 	}
 	l.Bytes += changeOverhead + len(row.Key) + len(row.Value)
@@ -82,7 +94,7 @@ func (l *Layer) Changes(visit func(Row) bool) {
 
 func (l *Layer) from(key []byte, reverse bool) func() Row {
 	it := l.rows.Iter()
-	ok := it.Seek(change{Row: Row{Key: key}})
+	ok := it.Seek(newChange(Row{Key: key}, false))
 	if reverse && !ok {
 		ok = it.Last()
 	} else if reverse && !bytes.Equal(it.Item().Key, key) {

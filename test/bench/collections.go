@@ -82,6 +82,11 @@ func (o collectionsOptions) compareSizes(ctx context.Context, c *cluster.Cluster
 	report := table{{"Command", fmt.Sprint("Requests/s at ", smallSize), fmt.Sprint("At ", o.size), "Times slower", "Times the server CPU"}}
 	for _, op := range operations {
 		progress("measuring %s", op.name)
+		// The first touch of each page of the data file costs a fault.
+		warmUp := collectionsOptions{span: 4 * o.span}
+		if _, err := warmUp.repeat(ctx, via, nil, op, keyOf(op.kind, 1), o.size); err != nil {
+			return "", fmt.Errorf("%s: %w", op.name, err)
+		}
 		var runs [2][]cost
 		for range o.rounds {
 			for i, size := range sizes {
@@ -96,7 +101,7 @@ func (o collectionsOptions) compareSizes(ctx context.Context, c *cluster.Cluster
 		report.add(op.name, fmt.Sprintf("%.0f", small), fmt.Sprintf("%.0f", large), fmt.Sprintf("%.2f", small/large),
 			fmt.Sprintf("%.2f", median(runs[1], cost.cpu)/median(runs[0], cost.cpu)))
 	}
-	return fmt.Sprintf("%v\nTarget: under 2 times slower. Medians of %d alternating runs of %v, on one connection with pipelines of %d.\n"+
+	return fmt.Sprintf("%v\nTarget: under 2 times slower. Medians of %d alternating runs of %v after a warm-up, on one connection with pipelines of %d.\n"+
 		"A push is undone by a pop, and a pop by a push, which count in the CPU time but not in the rate.\n",
 		report, o.rounds, o.span, pipelineDepth), nil
 }
