@@ -98,7 +98,7 @@ func (p *pebbleDir) explain(err error) error {
 
 func (p *pebbleDir) sync() error      { return p.explain(p.db.Flush()) }
 func (p *pebbleDir) close() error     { return p.db.Close() }
-func (p *pebbleDir) usedBytes() int64 { return int64(p.db.Metrics().Total().TablesSize) }
+func (p *pebbleDir) usedBytes() int64 { return p.db.Metrics().Total().TablesSize }
 
 // reclaim rewrites everything, and so takes a tenth of the time at most.
 func (p *pebbleDir) reclaim() error {
