@@ -180,26 +180,44 @@ func (s *Service) spread(ctx context.Context) {
 	calls.Wait()
 }
 
+// news is what two nodes exchange. The addresses are by incarnation: memberlist may never
+// tell a newcomer of a member that was away when it asked.
+type news struct {
+	Roster    Roster             `json:"roster"`
+	Addresses map[string]address `json:"addresses"`
+}
+
 // Exchange leaves this node and the named one with the newer of their rosters.
 func (s *Service) Exchange(ctx context.Context, name string) error {
-	answer, err := s.cfg.Peers.Peer(name).Call(ctx, peer.OpRoster, 0, mustJSON(s.roster()))
+	answer, err := s.cfg.Peers.Peer(name).Call(ctx, peer.OpRoster, 0, s.tellNews())
 	if err != nil {
 		return fmt.Errorf("exchange rosters with %s: %w", name, err)
 	}
-	return s.adoptEncoded(answer)
+	return s.hearNews(answer)
 }
 
 func (s *Service) handleRoster(_ context.Context, m peer.Message) ([]byte, error) {
-	err := s.adoptEncoded(m.Payload)
-	return mustJSON(s.roster()), err
+	err := s.hearNews(m.Payload)
+	return s.tellNews(), err
 }
 
-func (s *Service) adoptEncoded(data []byte) error {
-	var roster Roster
-	if err := json.Unmarshal(data, &roster); err != nil {
+func (s *Service) tellNews() []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return mustJSON(news{s.saved.Roster, s.addressesOf(s.saved.Roster)})
+}
+
+func (s *Service) hearNews(data []byte) error {
+	var n news
+	if err := json.Unmarshal(data, &n); err != nil {
 		return err
 	}
-	return s.adopt(roster)
+	s.mu.Lock()
+	for incarnation, a := range n.Addresses {
+		s.learn(incarnation, a)
+	}
+	s.mu.Unlock()
+	return s.adopt(n.Roster)
 }
 
 // Behind tells the service that the named peer has a newer roster. It does not block.

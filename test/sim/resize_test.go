@@ -118,6 +118,20 @@ func TestSeveralNodesJoinUnderLoadAndFormerOwnersFreeTheirSlots(t *testing.T) {
 	})
 }
 
+func TestANewcomerFindsAMemberThatWasAwayWhenItCame(t *testing.T) {
+	Run(t, layout(2), func(_ *testing.T, c *Cluster) {
+		a, n := c.Node("a"), c.Add("dc1")
+		a.Stop()
+		time.Sleep(time.Minute)
+		n.Config.Seeds = []string{"b:7946"}
+		n.Start()
+		time.Sleep(5 * time.Second)
+		a.Config.Seeds = []string{"a:7946"}
+		a.Start()
+		c.AwaitHealthy()
+	})
+}
+
 func TestAWholeDCJoinsUnderLoad(t *testing.T) {
 	Run(t, layout(3), func(t *testing.T, c *Cluster) {
 		fill(t, c.Nodes[0], "k", 500, "v")
