@@ -123,9 +123,10 @@ func TestAWriteInAnotherDCWakesAWaiter(t *testing.T) {
 func TestANodeThatStopsTellsItsWaiters(t *testing.T) {
 	Run(t, layout(3), func(t *testing.T, c *Cluster) {
 		w := block(c.Nodes[0], "BLPOP q 0")
-		go c.Nodes[0].Stop()
+		var stopping sync.WaitGroup
+		defer stopping.Wait()
+		stopping.Go(c.Nodes[0].Stop)
 		w.expect(t, 200*time.Millisecond, "-TRYAGAIN the node is shutting down")
-		time.Sleep(5 * time.Second)
 	})
 }
 
