@@ -79,6 +79,9 @@ func (o collectionsOptions) compareSizes(ctx context.Context, c *cluster.Cluster
 			}
 		}
 	}
+	if err := awaitRest(ctx, pidsOf(c.Nodes)); err != nil {
+		return "", err
+	}
 	report := table{{"Command", fmt.Sprint("Requests/s at ", smallSize), fmt.Sprint("At ", o.size), "Times slower", "Times the server CPU"}}
 	for _, op := range operations {
 		progress("measuring %s", op.name)

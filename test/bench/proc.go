@@ -66,6 +66,20 @@ func procBytes(text, name string) (int64, error) {
 	return size << 10, nil
 }
 
+// awaitRest waits until the processes have finished their checkpoints and other background work.
+func awaitRest(ctx context.Context, pids []int) error {
+	const span, quiet = time.Second, 50 * time.Millisecond
+	for last := -time.Hour; ; {
+		used, err := cpuTime(pids)
+		if err != nil || used-last <= quiet {
+			return err
+		}
+		if last, err = used, sleep(ctx, span); err != nil {
+			return err
+		}
+	}
+}
+
 // bytesWritten returns how much a process has had the disk write.
 func bytesWritten(pid int) (int64, error) {
 	counts, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
