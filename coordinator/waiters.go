@@ -93,7 +93,8 @@ func (c *Coordinator) Await(r *Request, stop <-chan struct{}) (stopped bool) {
 		default:
 		}
 		c.Do([]*Request{r})
-		if r.Err == nil && len(r.Retry) == 0 || r.Err != nil && r.Err.Code != NoQuorum && r.Err.Code != TryAgain {
+		served := len(r.Retry) == 0 && !r.Spec.Overtaken(len(r.keys), r.Reply)
+		if r.Err == nil && served || r.Err != nil && r.Err.Code != NoQuorum && r.Err.Code != TryAgain {
 			return false
 		}
 		tried = time.Now()

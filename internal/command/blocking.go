@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"math"
 	"math/big"
 	"slices"
@@ -18,6 +19,12 @@ func (s *Spec) CanBlock() bool { return s.ready != nil }
 // Ready reports whether a Retry would get anywhere with its key of the given index in
 // the state e, which it leaves alone.
 func (s *Spec) Ready(args [][]byte, key int, e *Entry) bool { return s.ready(args, key, e) }
+
+// Overtaken reports whether a Retry's reply only says that its one key has become of
+// another type since it was Ready. In Redis such a client goes on waiting.
+func (s *Spec) Overtaken(keys int, reply []byte) bool {
+	return keys == 1 && s.Name != "xreadgroup" && bytes.HasPrefix(reply, []byte("-"+errWrongType))
+}
 
 func readyIf(t record.Type) func([][]byte, int, *Entry) bool {
 	return func(_ [][]byte, _ int, e *Entry) bool { return e.Type() == t }

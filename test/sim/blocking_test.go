@@ -9,6 +9,7 @@ import (
 
 	"dynonode/internal/node"
 	"dynonode/test/linear"
+	"dynonode/test/simnet"
 )
 
 // waiter is a client in a blocking command.
@@ -109,6 +110,21 @@ func TestAWaiterThatCannotBeServedHoldsNobodyUp(t *testing.T) {
 		time.Sleep(time.Second)
 		here.Expect("1", "RPUSH q x")
 		next.expect(t, time.Second, "q x")
+	})
+}
+
+func TestAWaiterWhoseKeyChangesTypeBeforeItsTurnGoesOnWaiting(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		replicas := c.Nodes[0].Replicas("q")
+		steward, far := replicas[0], replicas[2]
+		w := block(far, "BLPOP q 0")
+		c.SetLink(steward, far, simnet.Link{Delay: 200 * time.Millisecond})
+		steward.Expect("1", "RPUSH q x")
+		steward.Expect("OK", "SET q v")
+		time.Sleep(time.Second)
+		steward.Expect("1", "DEL q")
+		steward.Expect("1", "RPUSH q y")
+		w.expect(t, time.Second, "q y")
 	})
 }
 
