@@ -155,7 +155,7 @@ func choose(view *gossip.View, r *Request, slot ring.Slot) (best *gossip.Node) {
 
 // usable reports whether a node's answers can be had, and would count.
 func usable(view *gossip.View, node *gossip.Node) bool {
-	return node.Lifecycle != gossip.Refilling && (node == view.Self || node.Reachable())
+	return node.Lifecycle != gossip.Refilling && view.Reaches(node)
 }
 
 // router returns the node that is to run a request, or why there is none.

@@ -32,7 +32,7 @@ func (s *Service) runLeading() {
 
 func leads(view *gossip.View) bool {
 	for _, node := range view.Nodes {
-		if node.Lifecycle == gossip.Settled && (node == view.Self || node.Reachable()) {
+		if node.Lifecycle == gossip.Settled && view.Reaches(node) {
 			return node == view.Self
 		}
 	}

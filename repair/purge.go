@@ -18,7 +18,7 @@ const stepsPerLife = 8
 // PurgeWaitsFor names the members that keep the horizon from moving.
 func PurgeWaitsFor(view *gossip.View) (names []string) {
 	for _, node := range view.Nodes {
-		if node.Lifecycle != gossip.Waiting && (node.State() != gossip.Normal || node != view.Self && !node.Reachable()) {
+		if node.Lifecycle != gossip.Waiting && (node.State() != gossip.Normal || !view.Reaches(node)) {
 			names = append(names, node.Name)
 		}
 	}

@@ -22,7 +22,7 @@ func (s *Service) Repair(ctx context.Context, report func(Progress)) (mended []M
 	for _, node := range view.Nodes {
 		switch {
 		case node.Lifecycle == gossip.Waiting:
-		case node.Lifecycle.Whole() && (node == view.Self || node.Reachable()):
+		case node.Lifecycle.Whole() && view.Reaches(node):
 			nodes = append(nodes, node)
 		default:
 			err = errors.Join(err, fmt.Errorf("%s was left out: it is %s", node.Name, describe(node)))

@@ -8,7 +8,7 @@ import (
 )
 
 // index finds the entries of a memory table by position. It is not a Go map because a
-// lookup's cost is its cache misses, and Prefetch must be able to take those apart.
+// lookup's cost is its cache misses, and Reader.Each must be able to take those apart.
 type index struct {
 	cells []cell // a power of two of them, at most half in use
 	used  int
