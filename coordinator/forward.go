@@ -14,8 +14,8 @@ import (
 	"dynonode/ring"
 )
 
-// A forward has a level, a path and a list of requests: database, RESP3 flag and
-// arguments. Its answer has for each an error or, after none, the reply, and the command
+// A forward has a level, a path and a list of requests: database, RESP3 and woken flags,
+// and arguments. Its answer has for each an error or, after none, the reply, and the command
 // line and timeout that a blocking command is to wait with.
 
 // returnMargin is the time that a replica leaves for its answer to get back.
@@ -31,7 +31,7 @@ func neverRan(err error) bool {
 }
 
 func appendRequest(r *Request, b []byte) []byte {
-	return appendArgs(wire.AppendBool(append(b, r.DB), r.RESP3), r.Args)
+	return appendArgs(wire.AppendBool(wire.AppendBool(append(b, r.DB), r.RESP3), r.woken), r.Args)
 }
 
 func appendArgs(b []byte, args [][]byte) []byte {
@@ -150,7 +150,7 @@ func readForward(payload []byte) ([]*Request, error) {
 	in := wire.NewReader(payload)
 	level, path := readLevel(in), path(in.Byte())
 	forwarded := wire.ReadList(in, func(in *wire.Reader) Request {
-		return Request{Level: level, DB: record.ReadDB(in), RESP3: in.Bool(), Args: readArgs(in)}
+		return Request{Level: level, DB: record.ReadDB(in), RESP3: in.Bool(), woken: in.Bool(), Args: readArgs(in)}
 	})
 	if err := in.Close(); err != nil {
 		return nil, err

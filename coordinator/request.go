@@ -29,6 +29,7 @@ type Request struct {
 	// Sequel is what is left to do if there is no Err.
 	command.Sequel
 
+	woken   bool // it has blocked, and is being tried again
 	keys    []record.Key
 	path    path
 	target  ring.NodeID   // where it was last sent to be run
@@ -72,7 +73,7 @@ func (r *Request) size() (bytes int) {
 // run runs the command. call has the time, stamp and entries.
 func (r *Request) run(call *command.Call) {
 	call.Args, call.DB, call.RESP3, call.Reply = r.Args, r.DB, r.RESP3, r.Reply[:0]
-	call.Scripts, call.User, call.Aborted, call.Sequel = r.Scripts, r.User, false, command.Sequel{}
+	call.Scripts, call.User, call.Woken, call.Aborted, call.Sequel = r.Scripts, r.User, r.woken, false, command.Sequel{}
 	r.Spec.Run(call)
 	r.Reply, r.Sequel = call.Reply, call.Sequel
 }

@@ -66,7 +66,7 @@ func (c *Coordinator) Await(r *Request, stop <-chan struct{}) (stopped bool) {
 		timeout = time.After(r.Timeout)
 	}
 	nothing := slices.Clone(r.Reply)
-	r.Args = r.Retry
+	r.Args, r.woken = r.Retry, true
 	w := c.waiters.add()
 	defer c.waiters.remove(w)
 
@@ -93,8 +93,7 @@ func (c *Coordinator) Await(r *Request, stop <-chan struct{}) (stopped bool) {
 		default:
 		}
 		c.Do([]*Request{r})
-		served := len(r.Retry) == 0 && !r.Spec.Overtaken(len(r.keys), r.Reply)
-		if r.Err == nil && served || r.Err != nil && r.Err.Code != NoQuorum && r.Err.Code != TryAgain {
+		if r.Err == nil && len(r.Retry) == 0 || r.Err != nil && r.Err.Code != NoQuorum && r.Err.Code != TryAgain {
 			return false
 		}
 		tried = time.Now()

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"bytes"
 	"math"
 	"math/big"
 	"slices"
@@ -20,10 +19,14 @@ func (s *Spec) CanBlock() bool { return s.ready != nil }
 // the state e, which it leaves alone.
 func (s *Spec) Ready(args [][]byte, key int, e *Entry) bool { return s.ready(args, key, e) }
 
-// Overtaken reports whether a Retry's reply only says that its one key has become of
-// another type since it was Ready. In Redis such a client goes on waiting.
-func (s *Spec) Overtaken(keys int, reply []byte) bool {
-	return keys == 1 && s.Name != "xreadgroup" && bytes.HasPrefix(reply, []byte("-"+errWrongType))
+// passOverOthers makes the first n keys look absent to a woken command unless they are of
+// type t: a client that has begun to wait goes on waiting when a key turns into something else.
+func (c *Call) passOverOthers(t record.Type, n int) {
+	for i := 0; c.Woken && i < n; i++ {
+		if c.Entries[i].Type() != t {
+			c.Entries[i] = new(Entry)
+		}
+	}
 }
 
 func readyIf(t record.Type) func([][]byte, int, *Entry) bool {
@@ -66,6 +69,7 @@ func (c *Call) timeoutInMillis(millis int64) (time.Duration, bool) {
 
 // popFirst has pop answer from the first key of type t, or blocks. The timeout comes last.
 func (c *Call) popFirst(t record.Type, pop func(key []byte, e *Entry)) {
+	c.passOverOthers(t, len(c.Entries))
 	timeout, ok := c.timeoutInSeconds(c.Args[len(c.Args)-1])
 	for i := 0; ok && i < len(c.Entries); i++ {
 		if ok = c.holds(c.Entries[i], t); ok && c.Entries[i].exists() {
@@ -112,6 +116,7 @@ func blmove(c *Call) {
 }
 
 func (c *Call) blockingMove(from, to listEnd) {
+	c.passOverOthers(record.List, 1)
 	switch timeout, ok := c.timeoutInSeconds(c.Args[len(c.Args)-1]); {
 	case !ok:
 	case c.Entries[0].exists() || c.nested:
@@ -127,8 +132,9 @@ func keysAfterTimeout(dst []record.Key, db uint8, args [][]byte) []record.Key {
 }
 
 // blockingMultiPop makes BLMPOP of LMPOP, and BZMPOP of ZMPOP.
-func blockingMultiPop(pop func(*Call)) func(*Call) {
+func blockingMultiPop(t record.Type, pop func(*Call)) func(*Call) {
 	return func(c *Call) {
+		c.passOverOthers(t, len(c.Entries))
 		// Redis looks at the other arguments first: a run with no keys does only that.
 		dry := Call{Args: c.Args[1:]}
 		if pop(&dry); dry.Reply[0] == '-' {

@@ -50,6 +50,8 @@ type Call struct {
 	User *access.User
 	// RESP3 chooses the form of the reply.
 	RESP3 bool
+	// Woken marks the run of a Retry.
+	Woken bool
 	// Reply is appended to.
 	Reply []byte
 	// Aborted is set by a command whose changes must not be stored. Only an Indirect

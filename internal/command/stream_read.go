@@ -139,6 +139,9 @@ func (c *Call) readStart(r streamRead, i int) (streamID, bool) {
 // xread is XREAD and XREADGROUP.
 func xread(c *Call) {
 	r, ok := c.streamReadOptions()
+	if !r.grouped { // a group's reader is told that its stream has gone
+		c.passOverOthers(record.Stream, len(c.Entries))
+	}
 	after := make([]streamID, len(r.keys))
 	for i := 0; ok && i < len(after); i++ {
 		after[i], ok = c.readStart(r, i)

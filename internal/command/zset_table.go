@@ -64,7 +64,7 @@ var sortedSetCommands = []*Spec{
 		Syntax: "key [key ...] timeout", Summary: "Wait for the lowest member of one of several sorted sets.", Note: "As BLPOP."},
 	{Name: "bzpopmax", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Fast | Bulky, run: bzpop(true), ready: readyIf(record.SortedSet),
 		Syntax: "key [key ...] timeout", Summary: "Wait for the highest member of one of several sorted sets.", Note: "As BLPOP."},
-	{Name: "bzmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(zmpop), findKeys: keysAfterTimeout, ready: readyIf(record.SortedSet),
+	{Name: "bzmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(record.SortedSet, zmpop), findKeys: keysAfterTimeout, ready: readyIf(record.SortedSet),
 		Syntax: "timeout numkeys key [key ...] MIN|MAX [COUNT count]", Summary: "ZMPOP that waits.", Note: "As BLPOP."},
 	{Name: "zmpop", Arity: -4, Kind: Update, Flags: Bulky, run: zmpop, findKeys: zsetCountedKeys(1),
 		Syntax: zsetKeysSyntax + " MIN|MAX [COUNT count]", Summary: "Pop from the first sorted set that has members."},

@@ -96,12 +96,19 @@ func checkBlocking(p *pair) {
 	other := p.connect(p.t, "2")
 	for wait, write := range map[string]string{
 		"BLPOP a b 0": "RPUSH b 1 2", "BRPOP a b 20": "RPUSH a 1 2", "BLMOVE a b LEFT RIGHT 0": "LPUSH a 1 2",
-		"BRPOPLPUSH a b 0": "SET b 1\nLPUSH a 1", "BLMPOP 0 2 a b RIGHT COUNT 2": "RPUSH c 1 2 3\nRENAME c b",
+		"BRPOPLPUSH a b 0": "SET b 1; LPUSH a 1", "BLMPOP 0 2 a b RIGHT COUNT 2": "RPUSH c 1 2 3\nRENAME c b",
 		"BZPOPMIN a b 0": "ZADD b 1 x 2 y", "BZPOPMAX a 0": "SET a 1\nDEL a\nZADD a 1 x 2 y", "BZMPOP 0 1 a MIN": "ZINCRBY a 0.5 x",
-		"BLPOP a 0": "MULTI\nRPUSH a 1\nLPOP a\nEXEC\nRPUSH a 2",
+		"BLPOP a b 20": "SET a 1; RPUSH b 1", "BLMPOP 0 2 a b LEFT": "SET a 1; RPUSH b 1", "BZMPOP 0 2 a b MAX": "SET a 1; ZADD b 1 x",
+		"XREAD BLOCK 0 STREAMS a b $ $": "SET a 1; XADD b 1-1 f v",
+		"BLPOP a 0":                     "MULTI\nRPUSH a 1\nLPOP a\nEXEC\nRPUSH a 2",
 	} {
 		p.same("DEL", "a", "b")
-		p.blocked(strings.Fields(wait), func() { other.script(write) })
+		p.blocked(strings.Fields(wait), func() {
+			// One pipeline keeps its order only on each key.
+			for pipeline := range strings.SplitSeq(write, ";") {
+				other.script(pipeline)
+			}
+		})
 		p.script("TYPE a\nTYPE b")
 	}
 }
