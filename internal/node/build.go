@@ -94,6 +94,7 @@ func (n *Node) buildCluster(dir disk.Dir, secret string) (err error) {
 		listener.Close()
 		return err
 	}
+	peerCfg.Greeted = pool.Redial
 	peers := peer.NewServer(peerCfg, listener)
 	n.peers = peers
 	n.onQuietStop(peers.Close)

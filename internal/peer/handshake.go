@@ -24,6 +24,8 @@ type Config struct {
 	Cluster func() string
 	// Address returns where the named peer listens, or "" if that is unknown.
 	Address func(name string) string
+	// Greeted, which may be nil, is told the name of each peer that connects.
+	Greeted func(name string)
 	Network network.Network
 	// Timeout bounds each connect, handshake, write and awaited read.
 	Timeout time.Duration
@@ -82,6 +84,9 @@ func (c *Config) welcome(conn net.Conn, in *frameReader) error {
 	}
 	if err := c.check(greeting); err != nil {
 		return errors.Join(err, writeAll(conn, appendFrame(nil, header{code: codeRefused}, []byte(err.Error())), c.Timeout))
+	}
+	if c.Greeted != nil {
+		c.Greeted(greeting.from)
 	}
 	version := wire.AppendUvarint(nil, min(greeting.max, maxVersion))
 	return writeAll(conn, appendFrame(nil, header{code: codeOK}, version), c.Timeout)

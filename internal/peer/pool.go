@@ -83,6 +83,20 @@ func (p *Pool) Peer(name string) *Peer {
 	return p.peers[name]
 }
 
+// Redial has the broken links to a peer try it at once. A node that is back would
+// otherwise be sent work before it can reach all who have done that work meanwhile.
+func (p *Pool) Redial(name string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if peer := p.peers[name]; peer != nil {
+		for _, l := range []*link{peer.requests, peer.background} {
+			if l.broken.Load() {
+				signal(l.retry)
+			}
+		}
+	}
+}
+
 // Forget ends the connections to a node that has left the cluster.
 func (p *Pool) Forget(name string) {
 	p.mu.Lock()
