@@ -2,12 +2,14 @@ package coordinator
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"sync"
 
 	"dynonode/gossip"
 	"dynonode/internal/command"
 	"dynonode/internal/record"
+	"dynonode/ring"
 	"dynonode/storage"
 )
 
@@ -87,6 +89,10 @@ func (b *batch) find(key record.Key) *item {
 	return it
 }
 
+func (b *batch) slots() iter.Seq[ring.Slot] {
+	return slotsOf(b.uses, func(it *item) ring.Slot { return it.key.Slot() })
+}
+
 // load reads the local records.
 func (b *batch) load(r *storage.Reader) {
 	r.Each(len(b.items), func(i int) record.Position { return b.items[i].key.Pos }, func(i int) {
@@ -107,11 +113,14 @@ func (b *batch) digests() []keyDigest {
 	return digests
 }
 
-// absorb merges what a replica had instead. It reports false if that is not all,
+// absorb merges what a replica had instead. It returns errLarge if that is not all,
 // because a large collection differs.
-func (b *batch) absorb(from *gossip.Node, differences []difference) (complete bool) {
+func (b *batch) absorb(from *gossip.Node, differences []difference) error {
 	for _, d := range differences {
-		it := &b.items[d.key]
+		it := b.find(d.key)
+		if it == nil {
+			return errMismatch
+		}
 		merged := record.Merge(it.Record, d.record)
 		if d.large && !merged.Head.Kills(d.record.Highest()) || it.large && !merged.Head.Kills(it.highest) {
 			if b.reconcile == nil {
@@ -122,7 +131,10 @@ func (b *batch) absorb(from *gossip.Node, differences []difference) (complete bo
 			it.Record, it.foreign, it.differs = merged, append(it.foreign, d.elements...), true
 		}
 	}
-	return len(b.reconcile[from]) == 0
+	if len(b.reconcile[from]) > 0 {
+		return errLarge
+	}
+	return nil
 }
 
 // withElements calls run with the keys' elements in place. The store stays locked

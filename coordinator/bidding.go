@@ -20,11 +20,7 @@ const yieldGrace = 250 * time.Millisecond
 
 // acquire makes the steward hold the round's slots, unless a rival is faster.
 func (t *term) acquire() *Error {
-	var reachable []ring.NodeID
-	for _, node := range t.candidates() {
-		reachable = append(reachable, node.ID)
-	}
-	if !t.quorum.metBy(reachable) {
+	if inReach, _ := reachable(t.view); !t.quorum.metBy(inReach) {
 		return t.noQuorum() // a hopeless bid would only unseat a steward that can work
 	}
 	// The first try may only find out which ballots there are to beat.
@@ -51,14 +47,17 @@ func (t *term) acquire() *Error {
 // repeats a ballot that the node used before it last started.
 func (t *term) announce(bids []storage.Bid) bool {
 	nodes := without(t.candidates(), t.view.Self)
-	answers := t.broadcast(nodes, t.message(peer.OpYield, fence{t.s.scope, bids}.append(nil)))
-	heard := []ring.NodeID{t.view.Self.ID}
+	answers := t.broadcast(nodes, peer.OpYield, func(node *gossip.Node) []byte {
+		return fence{t.s.scope, share(&t.span, node, bids, bidSlot)}.append(nil)
+	})
+	var heard nodeSet
+	heard.add(t.view.Self.ID)
 	grace, deadline := time.After(min(yieldGrace, time.Until(t.deadline)/2)), time.After(time.Until(t.deadline))
 	for open := len(nodes); open > 0 && (grace != nil || !t.quorum.metBy(heard)); {
 		select {
 		case a := <-answers:
 			if open--; t.counts(a, t.s.judgeYield) {
-				heard = append(heard, a.from.ID)
+				heard.add(a.from.ID)
 			}
 		case <-grace:
 			grace = nil
@@ -162,6 +161,7 @@ func (s *steward) hold(bids []storage.Bid) (all bool) {
 func (s *steward) holdings(slots *ring.SlotSet) (bids []storage.Bid, held bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	bids = make([]storage.Bid, 0, slots.Len())
 	for slot := range slots.All() {
 		bids = append(bids, storage.Bid{Slot: slot, Ballot: s.ballots[slot]})
 	}

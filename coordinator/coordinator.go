@@ -7,9 +7,10 @@
 //
 // A command whose keys lie in several slots leases them from their stewards instead.
 //
-// Requests with the same replicas, path and level wait in one lane, and all that
-// has gathered there is served as one round. No goroutine and no system call
-// belongs to a single request.
+// Requests that one node is to run, with the same path and level, wait in one lane. All
+// that has gathered there is served as one round, with one message to each replica in each
+// step. No goroutine and no system call belongs to a single request. A group of replicas
+// that cannot make its quorum gets lanes of its own, so that it holds up no other.
 //
 // Invariants:
 //   - A request gets NoQuorum or TryAgain only if none of it was ever sent to be
@@ -60,6 +61,7 @@ type Coordinator struct {
 	cfg     Config
 	replica replica
 	lanes   *lanes
+	gate    *gate
 	// There is one steward for each kind of update, because each keeps its own
 	// order and so needs its own counter totals.
 	alone, local, global *steward
@@ -83,6 +85,7 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 	c := &Coordinator{cfg: cfg, replica: replica{cfg.Store, cfg.Members}, metrics: newMetrics(cfg.Metrics)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.lanes = newLanes(c.serveRound)
+	c.gate = newGate(c.lanes.submit)
 	c.alone, c.local, c.global = newSteward(c, storage.LocalDC), newSteward(c, storage.LocalDC), newSteward(c, storage.AllDCs)
 	for _, op := range []peer.Op{peer.OpStamps, peer.OpConfirm, peer.OpStore, peer.OpAccept} {
 		server.Handle(op, c.replica.handle)

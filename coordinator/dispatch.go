@@ -59,12 +59,12 @@ func waves(requests []*Request) [][]*Request {
 	var waves [][]*Request
 	latest := make(map[ring.Slot]placed, len(requests))
 	for _, r := range requests {
-		before, ok := latest[r.keys[0].Slot()]
+		before, ok := latest[r.slot()]
 		wave := before.wave
 		if ok && !sameLane(r, before.request) {
 			wave++
 		}
-		latest[r.keys[0].Slot()] = placed{r, wave}
+		latest[r.slot()] = placed{r, wave}
 		if wave == len(waves) {
 			waves = append(waves, nil)
 		}
@@ -75,8 +75,8 @@ func waves(requests []*Request) [][]*Request {
 
 // dispatch serves one wave, routing again what a replica did not run.
 func (c *Coordinator) dispatch(requests []*Request) {
-	deadline := time.Now().Add(c.cfg.RequestTimeout)
-	done := make(chan struct{}, 1)
+	start := time.Now()
+	deadline, done := start.Add(c.cfg.RequestTimeout), make(chan struct{}, 1)
 	for pause := minRetryPause; len(requests) > 0; {
 		view, err := c.view()
 		if err != nil {
@@ -85,9 +85,16 @@ func (c *Coordinator) dispatch(requests []*Request) {
 		}
 		if requests[0].path == pathLease {
 			requests[0].Err = c.transact(view, requests[0], deadline)
-		} else {
-			c.submit(view, requests, deadline, route, func() { done <- struct{}{} })
-			<-done
+		} else if parts := sortOut(view, requests, deadline, route); len(parts) > 0 {
+			issueTicket(parts, func() { done <- struct{}{} })
+			if caller := requests[0].Caller; caller == nil {
+				c.lanes.submit(parts)
+				<-done
+			} else {
+				c.gate.enter(caller, parts, start)
+				<-done
+				caller.answered = time.Now()
+			}
 		}
 
 		var wait bool
@@ -162,41 +169,51 @@ func usable(view *gossip.View, node *gossip.Node) bool {
 type router func(*gossip.View, *Request) (*gossip.Node, *Error)
 
 func route(view *gossip.View, r *Request) (*gossip.Node, *Error) {
-	if node := choose(view, r, r.keys[0].Slot()); node != nil {
+	if node := choose(view, r, r.slot()); node != nil {
 		return node, nil
 	}
 	return nil, errNoReplica
 }
 
-// submit puts requests in their lanes. done is called when all have ended.
-func (c *Coordinator) submit(view *gossip.View, requests []*Request, deadline time.Time, route router, done func()) {
-	var parts []part
+// sortOut returns the requests by lane. Those that have none get their error.
+func sortOut(view *gossip.View, requests []*Request, deadline time.Time, route router) (parts []part) {
+	groups := view.Ring.Groups()
+	var inReach nodeSet
+	healthy := true
+	if len(groups) > 1 {
+		inReach, healthy = reachable(view)
+	}
 	for i, r := range requests {
 		var target *gossip.Node
 		if target, r.Err = route(view, r); r.Err != nil {
 			continue
 		}
 		r.target = target.ID
-		key := laneKey{view, view.Ring.Group(r.keys[0].Slot()), target, r.path, r.Level}
-		at := slices.IndexFunc(parts, func(p part) bool { return p.key == key })
-		if at < 0 {
-			at, parts = len(parts), append(parts, newPart(key, deadline, min(len(requests)-i, 16)))
+		key := laneKey{view, nil, target, r.path, r.Level}
+		if len(groups) == 1 {
+			key.group = groups[0]
+		} else if group := view.Ring.Group(r.slot()); !healthy && !newQuorum(group, view.Self.DC, r.Level).metBy(inReach) {
+			key.group = group
 		}
-		parts[at].add(r)
+		parts = addTo(parts, key, r, deadline, min(len(requests)-i, 16))
 	}
-	c.lanes.submit(parts, done)
+	return parts
 }
 
 // serveRound serves all that had gathered in a lane.
 func (c *Coordinator) serveRound(key laneKey, parts []part) {
-	r := c.newRound(key.view, key.group, key.level, parts[0].deadline)
-	requests := parts[0].requests
-	for _, p := range parts[1:] {
-		requests = append(requests, p.requests...)
-		if p.deadline.Before(r.deadline) {
-			r.deadline = p.deadline
+	count, deadline := 0, parts[0].deadline
+	for i := range parts {
+		if count += len(parts[i].requests); parts[i].deadline.Before(deadline) {
+			deadline = parts[i].deadline
 		}
 	}
+	requests := make([]*Request, 0, count)
+	for i := range parts {
+		requests = append(requests, parts[i].requests...)
+	}
+	r := c.newRound(key.view, newSpan(key.view, key.level, slotsOf(requests, (*Request).slot)), key.level, deadline)
+	r.divisible = r.groups > 1
 	c.budget.earn()
 	switch {
 	case key.target != key.view.Self:

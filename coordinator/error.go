@@ -1,5 +1,7 @@
 package coordinator
 
+import "dynonode/ring"
+
 // Code is the first word of an error reply. It tells a client what it may do next.
 type Code uint8
 
@@ -43,6 +45,8 @@ var (
 	errNotOwner  = &Error{TryAgain, "the slot is moving between nodes", later}
 	errContended = &Error{TryAgain, "the slot is changing stewards", later}
 	errNoReplica = &Error{NoQuorum, "no replica of the key can be reached", never}
+	// errApart sends a request from a round of many groups to one for its own.
+	errApart = &Error{NoQuorum, "too few replicas answered", never}
 )
 
 // declined is the error of a replica that did not run a request which another may.
@@ -53,4 +57,19 @@ func (e *Error) Error() string { return e.Code.String() + " " + e.Reason }
 // uncertain is the error of a write that was sent to be stored.
 func uncertain(cause error) *Error {
 	return &Error{Code: Uncertain, Reason: "the write may or may not take effect: " + cause.Error()}
+}
+
+// failure is an error, if there is one, and the slots that it is for. Nil slots are all.
+type failure struct {
+	err   *Error
+	slots *ring.SlotSet
+}
+
+// strike gives the error to those of requests that it is for, unless they have one.
+func (f failure) strike(requests []*Request) {
+	for i := 0; f.err != nil && i < len(requests); i++ {
+		if r := requests[i]; r.Err == nil && (f.slots == nil || f.slots.Has(r.slot())) {
+			r.Err = f.err
+		}
+	}
 }

@@ -86,15 +86,19 @@ func (r *round) forward(key laneKey, requests []*Request, parts []part) {
 	m := r.message(peer.OpForward, wire.AppendList([]byte{byte(key.level), byte(key.path)}, requests, appendRequest))
 	m.Patience = time.Now().Add(r.c.cfg.RequestTimeout / 4) // leaves time for the next replica to take over
 	targets := []*gossip.Node{key.target}
-	if key.path == pathRead {
+	if r.divisible = r.divisible && key.path == pathRead; key.path == pathRead && r.groups == 1 {
 		targets = append(targets, slices.DeleteFunc(r.candidates(), func(node *gossip.Node) bool {
 			return node == key.target || node == r.view.Self || node.Lifecycle == gossip.Streaming
 		})...)
 	}
-	r.quorum = quorum{sets: []ring.Set{{Nodes: r.group.Nodes}}, any: true}
+	r.quorum = quorum{sets: []ring.Set{{Nodes: r.nodes}}, any: true}
 	answered := r.poll(targets, func(node *gossip.Node, done peer.Answer) { node.Peer.Send(m, done) },
 		func(_ *gossip.Node, payload []byte) error { return readOutcomes(payload, requests) })
-	if len(answered) > 0 {
+	if !answered.empty() {
+		return
+	}
+	if r.cause == nil { // the target is silent, and each group has others to ask
+		failAll(requests, errApart)
 		return
 	}
 
@@ -135,12 +139,18 @@ func (c *Coordinator) handleForward(m peer.Message, answer peer.Answer) {
 		done()
 		return
 	}
-	c.submit(view, requests, workDeadline(m), routeHere, done)
+	parts := sortOut(view, requests, workDeadline(m), routeHere)
+	if len(parts) == 0 {
+		done()
+		return
+	}
+	issueTicket(parts, done)
+	c.lanes.submit(parts)
 }
 
 // routeHere keeps a forwarded request from going any further.
 func routeHere(view *gossip.View, r *Request) (*gossip.Node, *Error) {
-	if !slices.Contains(owners(view, r.keys[0].Slot(), r.Level), view.Self.ID) {
+	if !slices.Contains(owners(view, r.slot(), r.Level), view.Self.ID) {
 		return nil, errNotOwner
 	}
 	return view.Self, nil

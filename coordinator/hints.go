@@ -13,24 +13,23 @@ import (
 
 // A hint is the epoch of its write's issue, and the wire form of one delta behind its length.
 
-// hints does not touch the deltas, which alias requests that may have been answered long ago.
-func (w *write) hints() [][]byte {
-	hints, all := make([][]byte, len(w.cuts)-1), make([]byte, 0, len(w.payload)+10*len(w.cuts))
+func (p parcel) hints() [][]byte {
+	hints, all := make([][]byte, len(p.cuts)-1), make([]byte, 0, len(p.payload)+10*len(p.cuts))
 	for i := range hints {
 		start := len(all)
-		all = wire.AppendBytes(wire.AppendUvarint(all, uint64(w.issued)), w.payload[w.cuts[i]:w.cuts[i+1]])
+		all = wire.AppendBytes(wire.AppendUvarint(all, uint64(p.issued)), p.payload[p.cuts[i]:p.cuts[i+1]])
 		hints[i] = all[start:]
 	}
 	return hints
 }
 
-// hint keeps w for a replica that did not store it. The local one catches up by
-// anti-entropy: its hints would be on the disk that has just failed it.
-func (c *Coordinator) hint(node *gossip.Node, w *write) {
+// hint keeps its parcel of w for a replica that did not store it. The local one catches up
+// by anti-entropy: its hints would be on the disk that has just failed it.
+func (c *Coordinator) hint(node *gossip.Node, w *write, p parcel) {
 	if node.Peer == nil {
 		w.missed.Store(true)
 	} else if c.hints != nil && !w.repair && !node.Lifecycle.Leaves() {
-		c.hints.Add(node.ID, w.hints())
+		c.hints.Add(node.ID, p.hints())
 	}
 }
 

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"slices"
 
+	"dynonode/gossip"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
@@ -68,14 +69,26 @@ func (r *round) accept(proposal storage.Proposal) bool {
 	if len(proposal.Intents) == 0 {
 		return true
 	}
-	nodes := r.candidates()
-	if r.tally(r.broadcast(nodes, r.message(peer.OpAccept, proposal.Append(nil))), len(nodes), nil, r.quorum.metBy) {
+	answers, open := r.offer(proposal)
+	if _, ok := r.tally(answers, open, nil, r.quorum.metBy); ok {
 		return true
 	}
-	slotOf := func(intent storage.SlotIntent) ring.Slot { return intent.Slot }
-	return r.stale && regroup(r, proposal.Intents, slotOf, func(again *round, intents []storage.SlotIntent) bool {
-		return again.accept(storage.Proposal{Scope: proposal.Scope, Intents: intents})
-	})
+	again := r.successor(slotsOf(proposal.Intents, intentSlot))
+	if again == nil {
+		return false
+	}
+	defer func() { r.cause = again.cause }()
+	return again.accept(proposal)
+}
+
+func intentSlot(intent storage.SlotIntent) ring.Slot { return intent.Slot }
+
+// offer sends the replicas their intents, and returns the answers and their number.
+func (r *round) offer(proposal storage.Proposal) (<-chan answer, int) {
+	nodes := r.candidates()
+	return r.broadcast(nodes, peer.OpAccept, func(node *gossip.Node) []byte {
+		return storage.Proposal{Scope: proposal.Scope, Intents: share(&r.span, node, proposal.Intents, intentSlot)}.Append(nil)
+	}), len(nodes)
 }
 
 // settle empties the intents of a proposal that a quorum has stored. Nobody waits
@@ -88,5 +101,5 @@ func (t *term) settle(proposal storage.Proposal) {
 	for i := range proposal.Intents {
 		proposal.Intents[i].Step, proposal.Intents[i].Deltas = step, nil
 	}
-	t.broadcast(t.candidates(), t.message(peer.OpAccept, proposal.Append(nil)))
+	t.offer(proposal)
 }

@@ -162,14 +162,14 @@ func (c *Coordinator) Flush(level Level, dbs record.DBSet) error {
 	begun := false
 	for group, all := range byGroup {
 		for slots := range slices.Chunk(all, flushSlots) {
-			r := c.newRound(view, group, level, time.Now().Add(c.cfg.RequestTimeout))
+			r := c.newRound(view, groupSpan(view, level, group), level, time.Now().Add(c.cfg.RequestTimeout))
 			err := r.overwrite(stampsQuestion{slots: slots}, func(stamp record.Stamp, highest []uint64) []record.Delta {
 				deltas := make([]record.Delta, len(slots))
 				for i, slot := range slots {
 					deltas[i] = record.NewFlush(slot, dbs, stamp.Above(highest[i]))
 				}
 				return deltas
-			})
+			}).err
 			if err != nil && begun {
 				return &Error{Code: Uncertain, Reason: "only a part of the keys is known to be flushed: " + err.Reason}
 			} else if err != nil {
@@ -192,13 +192,13 @@ func (c *Coordinator) catchUp(ctx context.Context, view *gossip.View, level Leve
 	for complete := false; !complete; {
 		sources := map[*gossip.Node]*ring.SlotSet{}
 		for group, slots := range byGroup {
-			r := c.newRound(view, group, level, time.Time{})
-			var chosen []ring.NodeID
+			r := c.newRound(view, groupSpan(view, level, group), level, time.Time{})
+			var chosen nodeSet
 			for _, node := range r.candidates() {
 				if slices.Contains(failed, node) || !r.quorum.wants(node.ID, chosen) {
 					continue
 				}
-				chosen = append(chosen, node.ID)
+				chosen.add(node.ID)
 				for slot := range slots.All() {
 					ring.AddTo(sources, node, slot)
 				}

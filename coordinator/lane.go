@@ -19,12 +19,15 @@ const (
 	// deadlineSpread is how much of its time a request may lose by sharing a round
 	// with an older one.
 	deadlineSpread = 100 * time.Millisecond
+	// overtakeAfter is how long a round for many groups may hold up the next. It may be
+	// waiting for one group's replicas, or for one slot.
+	overtakeAfter = 100 * time.Millisecond
 )
 
 // laneKey is what the requests of a round have in common.
 type laneKey struct {
 	view   *gossip.View
-	group  *ring.Group
+	group  *ring.Group // nil in the lane that all groups share
 	target *gossip.Node
 	path   path
 	level  Level
@@ -43,22 +46,48 @@ type part struct {
 	ticket  *ticket
 }
 
-func newPart(key laneKey, deadline time.Time, capacity int) part {
-	return part{
-		key: key, requests: make([]*Request, 0, capacity),
-		deadline: deadline, startBy: deadline.Add(-time.Until(deadline) / 4),
-	}
-}
-
-func (p *part) add(r *Request) {
-	p.requests = append(p.requests, r)
-	p.bytes += r.size()
-}
-
 // ticket counts down the parts of one caller.
 type ticket struct {
 	open atomic.Int32
 	done func()
+}
+
+// issueTicket has done called when all of parts, which must not be empty, are finished.
+func issueTicket(parts []part, done func()) {
+	t := &ticket{done: done}
+	t.open.Store(int32(len(parts)))
+	for i := range parts {
+		parts[i].ticket = t
+	}
+}
+
+// apart returns a part for each group of the requests that a shared round has given back.
+func (p *part) apart() (parts []part) {
+	for _, r := range p.requests {
+		if r.Err == errApart {
+			key := p.key
+			r.Err, key.group = nil, key.view.Ring.Group(r.slot())
+			parts = addTo(parts, key, r, p.deadline, 1)
+		}
+	}
+	return parts
+}
+
+// addTo adds r to the part with the given key. A new one has room for capacity.
+func addTo(parts []part, key laneKey, r *Request, deadline time.Time, capacity int) []part {
+	at := 0
+	for at < len(parts) && parts[at].key != key {
+		at++
+	}
+	if at == len(parts) {
+		parts = append(parts, part{
+			key: key, requests: make([]*Request, 0, capacity),
+			deadline: deadline, startBy: deadline.Add(-time.Until(deadline) / 4),
+		})
+	}
+	p := &parts[at]
+	p.requests, p.bytes = append(p.requests, r), p.bytes+r.size()
+	return parts
 }
 
 func (p *part) finish() {
@@ -94,21 +123,22 @@ func newLanes(serve func(laneKey, []part)) *lanes {
 	return l
 }
 
-// submit queues parts, and calls done when all have been served or refused.
-func (l *lanes) submit(parts []part, done func()) {
-	t := &ticket{done: done}
-	t.open.Store(int32(len(parts)) + 1)
+// submit queues parts that have tickets. Each is finished once it is served or refused.
+func (l *lanes) submit(parts []part) {
+	if len(parts) == 0 {
+		return
+	}
+	var refused []part
 	l.mu.Lock()
 	for _, p := range parts {
-		p.ticket = t
 		if err := l.enqueue(p); err != nil {
 			failAll(p.requests, err)
-			t.open.Add(-1)
+			refused = append(refused, p)
 		}
 	}
 	l.mu.Unlock()
-	if t.open.Add(-1) == 0 {
-		done()
+	for _, p := range refused {
+		p.finish()
 	}
 }
 
@@ -139,8 +169,18 @@ func (l *lanes) work(key laneKey, queue *lane) {
 			return
 		case parts[0].bytes > roundBytes: // a huge value holds nobody up
 			l.workers.Go(func() { l.serveAll(key, parts) })
-		default:
+		case key.group != nil:
 			l.serveAll(key, parts)
+		default:
+			l.workers.Add(1)
+			relief := time.AfterFunc(overtakeAfter, func() {
+				defer l.workers.Done()
+				l.work(key, queue)
+			})
+			if l.serveAll(key, parts); !relief.Stop() {
+				return
+			}
+			l.workers.Done()
 		}
 	}
 }
@@ -148,7 +188,12 @@ func (l *lanes) work(key laneKey, queue *lane) {
 func (l *lanes) serveAll(key laneKey, parts []part) {
 	l.serve(key, parts)
 	for i := range parts {
-		parts[i].finish()
+		if again := parts[i].apart(); len(again) > 0 {
+			issueTicket(again, parts[i].finish)
+			l.submit(again)
+		} else {
+			parts[i].finish()
+		}
 	}
 }
 

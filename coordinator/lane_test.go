@@ -8,9 +8,9 @@ import (
 
 func submitOne(l *lanes, timeout time.Duration) (*Request, chan struct{}) {
 	r, done := new(Request), make(chan struct{})
-	p := newPart(laneKey{path: pathPut}, time.Now().Add(timeout), 1)
-	p.add(r)
-	l.submit([]part{p}, func() { close(done) })
+	parts := addTo(nil, laneKey{group: moving, path: pathPut}, r, time.Now().Add(timeout), 1)
+	issueTicket(parts, func() { close(done) })
+	l.submit(parts)
 	synctest.Wait()
 	return r, done
 }

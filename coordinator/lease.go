@@ -136,13 +136,12 @@ func (c *Coordinator) openLease(id uint64, in *wire.Reader, deadline time.Time) 
 		in.Fail(errors.New("the lease names no key"))
 		return nil, nil
 	}
-	group := view.Ring.Group(r.keys[0].Slot())
 	for _, key := range r.keys {
-		if view.Ring.Group(key.Slot()) != group || !slices.Contains(owners(view, key.Slot(), r.Level), view.Self.ID) {
+		if !slices.Contains(owners(view, key.Slot(), r.Level), view.Self.ID) {
 			return nil, errNotOwner
 		}
 	}
-	t, err := c.steward(r.Level).begin(c.newRound(view, group, r.Level, deadline), []*Request{r})
+	t, err := c.steward(r.Level).begin(c.newRound(view, newSpan(view, r.Level, slotsOf(r.keys, record.Key.Slot)), r.Level, deadline), []*Request{r})
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +162,7 @@ func (t *term) show() (payload []byte, _ *Error) {
 		return nil, declined(err)
 	}
 	writer := t.s.writer.Load()
-	if t.commit(t.inherited()) != nil || t.s.writer.Load() != writer {
+	if t.commit(t.inherited()).err != nil || t.s.writer.Load() != writer {
 		return nil, t.noQuorum()
 	}
 	t.recovered = nil
@@ -186,7 +185,7 @@ func (t *term) show() (payload []byte, _ *Error) {
 		return nil, declined(err)
 	} else if damaged {
 		return nil, errDamaged
-	} else if t.disowned(t.batch) {
+	} else if t.disowned(t.slots.All()) {
 		return nil, errNotOwner
 	}
 	return payload, nil
@@ -251,7 +250,7 @@ func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
 	})
 	if err != nil {
 		return nil, declined(err)
-	} else if l.term.disowned(newBatch([]*Request{{keys: []record.Key{key}}})) {
+	} else if l.term.disowned(l.term.slots.All()) {
 		return nil, errNotOwner
 	}
 	return payload, nil
@@ -268,5 +267,5 @@ func (l *lease) store(in *wire.Reader) *Error {
 	if l.term.c.cfg.Store.Full() && slices.ContainsFunc(deltas, record.Delta.Grows) {
 		return errFull
 	}
-	return l.term.commit(deltas)
+	return l.term.commit(deltas).err
 }

@@ -14,18 +14,20 @@ import (
 var errMismatch = errors.New("the answer does not fit the question")
 
 // stampsQuestion asks for the highest stamp time of each key, then of each slot.
-// The answer is eight bytes for each.
+// The answer is a varint for each.
 type stampsQuestion struct {
+	// above is a time that the asker stamps above anyway. Lower ones may be given as zero.
+	above uint64
 	keys  []record.Key
 	slots []ring.Slot
 }
 
 func (q stampsQuestion) append(b []byte) []byte {
-	return wire.AppendList(wire.AppendList(b, q.keys, record.Key.Append), q.slots, ring.Slot.Append)
+	return wire.AppendList(wire.AppendList(wire.AppendUint64(b, q.above), q.keys, record.Key.Append), q.slots, ring.Slot.Append)
 }
 
 func readStampsQuestion(r *wire.Reader) stampsQuestion {
-	return stampsQuestion{wire.ReadList(r, record.ReadKey), wire.ReadList(r, ring.ReadSlot)}
+	return stampsQuestion{r.Uint64(), wire.ReadList(r, record.ReadKey), wire.ReadList(r, ring.ReadSlot)}
 }
 
 // keyDigest is a key and what the asker has for it.
@@ -33,6 +35,10 @@ type keyDigest struct {
 	key    record.Key
 	digest record.Digest
 }
+
+func (k keyDigest) slot() ring.Slot { return k.key.Slot() }
+
+func bidSlot(bid storage.Bid) ring.Slot { return bid.Slot }
 
 // confirmQuestion asks whether a replica has the same records as the asker. A
 // steward adds its claim.
@@ -57,14 +63,14 @@ func readConfirmQuestion(r *wire.Reader) confirmQuestion {
 
 // inheritance is what earlier stewards have left on the slot of a bid.
 type inheritance struct {
-	bid    uint64 // index into the question's bids
+	slot   ring.Slot
 	floor  uint64
 	intent storage.Intent
 }
 
 // difference is a replica's record where it is not the asker's.
 type difference struct {
-	key    uint64 // index into the question's keys
+	key    record.Key
 	record record.Record
 	// elements are left out if the collection is large.
 	elements []record.Element
@@ -80,29 +86,22 @@ type confirmAnswer struct {
 
 func (a confirmAnswer) append(b []byte) []byte {
 	b = wire.AppendList(storage.AppendBids(b, a.outbid), a.inherited, func(i inheritance, b []byte) []byte {
-		return i.intent.Append(wire.AppendUvarint(wire.AppendUvarint(b, i.bid), i.floor))
+		return i.intent.Append(wire.AppendUvarint(i.slot.Append(b), i.floor))
 	})
 	return wire.AppendList(b, a.differences, func(d difference, b []byte) []byte {
-		b = d.record.Append(wire.AppendUvarint(b, d.key))
+		b = d.record.Append(d.key.Append(b))
 		return wire.AppendBool(wire.AppendList(b, d.elements, record.Element.Append), d.large)
 	})
 }
 
-func readConfirmAnswer(r *wire.Reader, q confirmQuestion) confirmAnswer {
-	index := func(limit int) uint64 {
-		i := r.Uvarint()
-		if i >= uint64(limit) {
-			r.Fail(errMismatch)
-		}
-		return i
-	}
+func readConfirmAnswer(r *wire.Reader) confirmAnswer {
 	return confirmAnswer{
 		storage.ReadBids(r),
 		wire.ReadList(r, func(r *wire.Reader) inheritance {
-			return inheritance{index(len(q.claim.Bids)), r.Uvarint(), storage.ReadIntent(r)}
+			return inheritance{ring.ReadSlot(r), r.Uvarint(), storage.ReadIntent(r)}
 		}),
 		wire.ReadList(r, func(r *wire.Reader) difference {
-			return difference{index(len(q.keys)), record.ReadRecord(r), wire.ReadList(r, record.ReadElement), r.Bool()}
+			return difference{record.ReadKey(r), record.ReadRecord(r), wire.ReadList(r, record.ReadElement), r.Bool()}
 		}),
 	}
 }

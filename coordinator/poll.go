@@ -6,7 +6,6 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
-	"dynonode/ring"
 )
 
 // poll is a question that only a quorum needs to hear.
@@ -16,15 +15,15 @@ type poll struct {
 	answers chan answer
 	spare   []*gossip.Node // not asked yet
 	waiting []*gossip.Node // asked
-	counted []ring.NodeID
+	counted nodeSet
 	// hoped is counted, and those of waiting that are not given up on.
-	hoped []ring.NodeID
+	hoped nodeSet
 }
 
 // poll asks as few of the candidates as the quorum needs, and more when one fails
 // or is slow. It returns those whose answers counted: all it could get, if they
 // are not enough.
-func (r *round) poll(candidates []*gossip.Node, ask func(*gossip.Node, peer.Answer), judge judge) []ring.NodeID {
+func (r *round) poll(candidates []*gossip.Node, ask func(*gossip.Node, peer.Answer), judge judge) nodeSet {
 	p := poll{round: r, ask: ask, answers: make(chan answer, len(candidates)), spare: candidates}
 	var timer *time.Timer
 	for p.askMore(); len(p.waiting) > 0 && !r.quorum.metBy(p.counted); p.askMore() {
@@ -44,6 +43,9 @@ func (r *round) poll(candidates []*gossip.Node, ask func(*gossip.Node, peer.Answ
 				r.cause = errTimeout
 				return p.counted
 			}
+			if r.divisible && p.stuck() {
+				return p.counted
+			}
 			p.hedge()
 			timer.Reset(p.patience())
 		}
@@ -51,12 +53,27 @@ func (r *round) poll(candidates []*gossip.Node, ask func(*gossip.Node, peer.Answ
 	return p.counted
 }
 
+// stuck reports whether the quorum depends on a replica that has fallen silent.
+func (p *poll) stuck() bool {
+	possible := slices.Clone(p.counted)
+	for _, node := range slices.Concat(p.waiting, p.spare) {
+		if !stalled(node) {
+			possible.add(node.ID)
+		}
+	}
+	return !p.quorum.metBy(possible)
+}
+
 func (p *poll) askMore() {
+	if p.quorum.metBy(p.hoped) {
+		return
+	}
 	p.spare = slices.DeleteFunc(p.spare, func(node *gossip.Node) bool {
 		if !p.quorum.wants(node.ID, p.hoped) {
 			return false
 		}
-		p.waiting, p.hoped = append(p.waiting, node), append(p.hoped, node.ID)
+		p.waiting = append(p.waiting, node)
+		p.hoped.add(node.ID)
 		answers := p.answers
 		p.ask(node, func(payload []byte, err error) { answers <- answer{node, payload, err} })
 		return true
@@ -65,16 +82,16 @@ func (p *poll) askMore() {
 
 func (p *poll) take(a answer, judge judge) {
 	p.waiting = without(p.waiting, a.from)
-	p.hoped = without(p.hoped, a.from.ID)
-	if p.counts(a, judge) {
-		p.counted, p.hoped = append(p.counted, a.from.ID), append(p.hoped, a.from.ID)
+	if p.hoped.remove(a.from.ID); p.counts(a, judge) {
+		p.counted.add(a.from.ID)
+		p.hoped.add(a.from.ID)
 	}
 }
 
 // patience returns how long to wait before looking for another replica.
 func (p *poll) patience() time.Duration {
 	left := time.Until(p.deadline)
-	if len(p.spare) == 0 {
+	if len(p.spare) == 0 && !p.divisible {
 		return left
 	}
 	delay := minHedgeDelay
@@ -94,8 +111,8 @@ func (p *poll) patience() time.Duration {
 // Their answers still count if they come first.
 func (p *poll) hedge() {
 	for _, node := range p.waiting {
-		if slices.Contains(p.hoped, node.ID) && (stalled(node) || p.c.budget.spend()) {
-			p.hoped = without(p.hoped, node.ID)
+		if len(p.spare) > 0 && p.hoped.has(node.ID) && (stalled(node) || p.c.budget.spend()) {
+			p.hoped.remove(node.ID)
 			p.c.metrics.hedges.Inc()
 		}
 	}

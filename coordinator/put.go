@@ -19,7 +19,7 @@ func (r *round) put(requests []*Request) {
 	for i, request := range requests {
 		q.keys[i] = request.keys[0]
 	}
-	failAll(requests, r.overwrite(q, func(stamp record.Stamp, highest []uint64) []record.Delta {
+	r.overwrite(q, func(stamp record.Stamp, highest []uint64) []record.Delta {
 		deltas := make([]record.Delta, 0, len(requests))
 		var entry command.Entry
 		call := command.Call{Now: r.c.now(), Entries: []*command.Entry{&entry}}
@@ -31,61 +31,64 @@ func (r *round) put(requests []*Request) {
 			}
 		}
 		return deltas
-	}))
+	}).strike(requests)
 }
 
-// overwrite asks a quorum for the highest stamps, and stores the deltas that
-// build makes above them.
-func (r *round) overwrite(q stampsQuestion, build func(record.Stamp, []uint64) []record.Delta) *Error {
+// overwrite asks a quorum for the highest stamps, and stores the deltas that build makes
+// above them. It returns the error, if any, of each slot.
+func (r *round) overwrite(q stampsQuestion, build func(record.Stamp, []uint64) []record.Delta) failure {
 	highest := make([]uint64, len(q.keys)+len(q.slots))
-	m := r.message(peer.OpStamps, q.append(make([]byte, 0, 32*len(highest))))
-	live := r.pollMessage(m, func(_ *gossip.Node, payload []byte) error {
-		if len(payload) != 8*len(highest) {
-			return errMismatch
-		}
+	q.above = r.nextStamp().Time
+	live := r.poll(r.candidates(), func(node *gossip.Node, done peer.Answer) {
+		own := q
+		own.keys = share(&r.span, node, q.keys, record.Key.Slot)
+		r.send(node, r.message(peer.OpStamps, own.append(make([]byte, 0, 16+24*len(own.keys)))), done)
+	}, func(from *gossip.Node, payload []byte) error {
 		in := wire.NewReader(payload)
 		for i := range highest {
-			highest[i] = max(highest[i], in.Uint64())
+			if i >= len(q.keys) || r.holds(from, q.keys[i].Slot()) {
+				highest[i] = max(highest[i], in.Uvarint())
+			}
 		}
-		return nil
+		return in.Close()
 	})
 	standIns, ok := r.standIns(live)
 	if !ok {
-		return r.noQuorum()
+		return failure{err: r.noQuorum()}
 	}
 	w := &write{deltas: build(r.nextStamp(), highest), issued: r.view.Epoch}
 	if len(w.deltas) == 0 {
-		return nil
+		return failure{}
 	}
 	if len(standIns) > 0 {
-		w.encode()
-		reservation, err := r.c.hints.Reserve(standIns, w.hints())
+		reservation, err := r.c.hints.Reserve(standIns, w.whole().hints())
 		if err != nil {
 			r.cause = fmt.Errorf("no hint could stand in for a replica that is Down: %w", err)
-			return r.noQuorum()
+			return failure{err: r.noQuorum()}
 		}
 		w.standIns, w.reservation = standIns, reservation
 		r.c.metrics.standIns.Add(float64(len(w.deltas)))
 	}
-	if !r.store(w) {
-		return uncertain(r.shortfall())
+	if missed := r.store(w); missed != nil {
+		return failure{uncertain(r.shortfall()), missed}
 	}
-	return nil
+	return failure{}
 }
 
 // standIns returns the Down replicas whose hints must count beside the live ones,
 // and whether that makes a quorum. There are none while a real one answers.
-func (r *round) standIns(live []ring.NodeID) (down []ring.NodeID, ok bool) {
+func (r *round) standIns(live nodeSet) (down []ring.NodeID, ok bool) {
 	if r.quorum.metBy(live) {
 		return nil, true
 	}
-	if r.level != Quorum || r.c.hints == nil || len(live) == 0 || r.stale {
+	if r.level != Quorum || r.c.hints == nil || live.empty() || r.stale || r.groups > 1 {
 		return nil, false
 	}
 	all := slices.Clone(live)
-	for _, id := range r.group.Nodes {
+	for _, id := range r.nodes {
 		if r.view.Node(id).State() == gossip.Down && r.quorum.wants(id, all) {
-			all, down = append(all, id), append(down, id)
+			all.add(id)
+			down = append(down, id)
 		}
 	}
 	return down, r.quorum.metBy(all)

@@ -20,11 +20,12 @@ var moving = &ring.Group{
 
 func TestQuorumsMatchTheLevelsSpeltOut(t *testing.T) {
 	for mask := range 1 << len(moving.Nodes) {
-		var nodes []ring.NodeID
+		var nodes nodeSet
 		has := map[ring.NodeID]int{}
 		for i, id := range moving.Nodes {
 			if mask&(1<<i) != 0 {
-				nodes, has[id] = append(nodes, id), 1
+				nodes.add(id)
+				has[id] = 1
 			}
 		}
 		local := has[1]+has[2]+has[3] >= 2 && has[2]+has[3]+has[4] >= 2
@@ -42,7 +43,7 @@ func TestQuorumsMatchTheLevelsSpeltOut(t *testing.T) {
 }
 
 func TestADataCentreWithNoReplicaHasNoQuorum(t *testing.T) {
-	if newQuorum(moving, "north", Quorum).metBy(moving.Nodes) {
+	if newQuorum(moving, "north", Quorum).metBy(nodeSet{1<<8 - 1}) {
 		t.Error("met by other data centres")
 	}
 }

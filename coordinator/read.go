@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,25 +26,26 @@ func (r *round) read(requests []*Request) {
 		failAll(requests, err)
 		return
 	}
-	if r.c.answer(b); r.disowned(b) {
+	if r.c.answer(b); r.disowned(b.slots()) {
 		failAll(requests, errNotOwner)
 		return
 	}
 	if repairs := b.repairs(); len(repairs) > 0 {
 		r.c.metrics.readRepairs.Add(float64(len(repairs)))
-		if !r.store(&write{deltas: repairs, issued: r.view.Epoch, repair: true}) {
-			failAll(requests, r.noQuorum())
+		if missed := r.store(&write{deltas: repairs, issued: r.view.Epoch, repair: true}); missed != nil {
+			failure{r.noQuorum(), missed}.strike(requests)
 		}
 	}
 }
 
-// disowned reports whether one of b's slots has left this node since the round began. What
+// disowned reports whether one of slots has left this node since the round began. What
 // the round has read of it may then be only what the node had not yet freed.
-func (r *round) disowned(b *batch) bool {
-	view := r.c.cfg.Members.View()
-	for i := 0; view.Placed != r.view.Placed && i < len(b.items); i++ {
-		if !view.Ring.Group(b.items[i].key.Slot()).Has(view.Self.ID) {
-			return true
+func (r *round) disowned(slots iter.Seq[ring.Slot]) bool {
+	if view := r.c.cfg.Members.View(); view.Placed != r.view.Placed {
+		for slot := range slots {
+			if !view.Ring.Group(slot).Has(view.Self.ID) {
+				return true
+			}
 		}
 	}
 	return false
@@ -94,19 +96,20 @@ func (r *round) confirm(b *batch, q confirmQuestion, inspect func(confirmAnswer)
 	}
 
 	q.keys = b.digests()
-	m := r.message(peer.OpConfirm, q.append(make([]byte, 0, 64+48*len(q.keys))))
 	counted := r.poll(r.candidates(), func(node *gossip.Node, done peer.Answer) {
 		if node == r.view.Self {
-			r.c.replica.conclude(m.Epoch, nil, seq, nil, done)
-		} else {
-			node.Peer.Send(m, done)
+			r.c.replica.conclude(r.view.Epoch, nil, seq, nil, done)
+			return
 		}
+		own := q
+		own.keys, own.claim.Bids = share(&r.span, node, q.keys, keyDigest.slot), share(&r.span, node, q.claim.Bids, bidSlot)
+		node.Peer.Send(r.message(peer.OpConfirm, own.append(make([]byte, 0, 64+48*len(own.keys)))), done)
 	}, func(from *gossip.Node, payload []byte) error {
 		if from == r.view.Self {
 			return nil
 		}
 		in := wire.NewReader(payload)
-		a := readConfirmAnswer(in, q)
+		a := readConfirmAnswer(in)
 		if err := in.Close(); err != nil {
 			return err
 		}
@@ -115,10 +118,7 @@ func (r *round) confirm(b *batch, q confirmQuestion, inspect func(confirmAnswer)
 				return err
 			}
 		}
-		if !b.absorb(from, a.differences) {
-			return errLarge
-		}
-		return nil
+		return b.absorb(from, a.differences)
 	})
 	if !r.quorum.metBy(r.reconcile(b, counted)) {
 		return r.noQuorum()
@@ -131,7 +131,7 @@ var errLarge = errors.New("a large collection differs")
 // reconcile makes up a quorum with the replicas whose answers lacked only large
 // collections. That costs several round trips, so it is the last resort. It takes half
 // of the time at most: if this replica is far behind, another can answer.
-func (r *round) reconcile(b *batch, counted []ring.NodeID) []ring.NodeID {
+func (r *round) reconcile(b *batch, counted nodeSet) nodeSet {
 	if len(b.reconcile) == 0 {
 		return counted
 	}
@@ -149,7 +149,7 @@ func (r *round) reconcile(b *batch, counted []ring.NodeID) []ring.NodeID {
 		}
 		r.c.metrics.readRepairs.Add(float64(len(b.reconcile[node])))
 		if r.counts(answer{from: node, err: keys.Wait()}, nil) {
-			counted = append(counted, node.ID)
+			counted.add(node.ID)
 		}
 	}
 	return counted

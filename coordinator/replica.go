@@ -65,13 +65,18 @@ func (p replica) stamps(in *wire.Reader) ([]byte, error) {
 	if len(q.keys) > 0 && p.store.Full() {
 		return nil, storage.ErrFull
 	}
-	times := make([]byte, 0, 8*(len(q.keys)+len(q.slots)))
+	times := make([]byte, 0, len(q.keys)+9*len(q.slots))
 	_, err := p.store.Read(func(r *storage.Reader) {
-		r.Each(len(q.keys), func(i int) record.Position { return q.keys[i].Pos }, func(i int) {
-			times = wire.AppendUint64(times, r.Bound(q.keys[i]))
-		})
+		for _, key := range q.keys {
+			// With clocks in step the slot's own bound will do, and the key is not read.
+			var bound uint64
+			if r.Highest(key.Slot()) >= q.above {
+				bound = r.Bound(key)
+			}
+			times = wire.AppendUvarint(times, bound)
+		}
 		for _, slot := range q.slots {
-			times = wire.AppendUint64(times, r.Highest(slot))
+			times = wire.AppendUvarint(times, r.Highest(slot))
 		}
 	})
 	return times, err
@@ -98,7 +103,7 @@ func (p replica) confirm(in *wire.Reader) (payload []byte, seq storage.Seq, err 
 			if found := r.Get(q.keys[i].key); found.Damaged {
 				refusal = storage.ErrDamaged
 			} else if found.Digest() != q.keys[i].digest {
-				a.differences = append(a.differences, difference{uint64(i), found.Record, found.Delta().Elements, found.Elements.Large()})
+				a.differences = append(a.differences, difference{q.keys[i].key, found.Record, found.Delta().Elements, found.Elements.Large()})
 			}
 		})
 		payload = a.append(nil)
@@ -111,13 +116,13 @@ func grant(r *storage.Reader, q confirmQuestion) (a confirmAnswer, err error) {
 	if a.outbid, err = r.Claim(q.claim); err != nil || len(a.outbid) > 0 {
 		return a, err
 	}
-	for i, bid := range q.claim.Bids {
+	for _, bid := range q.claim.Bids {
 		promise := r.Promise(q.claim.Scope, bid.Slot)
 		if !q.withIntents {
 			promise.Intent = storage.Intent{}
 		}
 		if promise.Floor > q.above || promise.Intent.Ballot != 0 {
-			a.inherited = append(a.inherited, inheritance{uint64(i), promise.Floor, promise.Intent})
+			a.inherited = append(a.inherited, inheritance{bid.Slot, promise.Floor, promise.Intent})
 		}
 	}
 	return a, nil

@@ -18,6 +18,8 @@ type Request struct {
 	DB    uint8
 	RESP3 bool
 	Level Level
+	// Caller may be nil. The requests of one Do have the same.
+	Caller *Caller
 	// Scripts and User are for a command that runs Lua, which is never forwarded.
 	Scripts *script.Engine
 	User    *access.User
@@ -61,6 +63,8 @@ func (r *Request) prepare() {
 	}
 }
 
+func (r *Request) slot() ring.Slot { return r.keys[0].Slot() }
+
 func (r *Request) writes() bool { return r.Spec.KindOf(r.Args) != command.Read }
 
 func (r *Request) size() (bytes int) {
@@ -79,13 +83,7 @@ func (r *Request) run(call *command.Call) {
 }
 
 // failAll gives err to the requests that have no error yet.
-func failAll(requests []*Request, err *Error) {
-	for _, r := range requests {
-		if r.Err == nil {
-			r.Err = err
-		}
-	}
-}
+func failAll(requests []*Request, err *Error) { failure{err: err}.strike(requests) }
 
 // Listed is a key that a scan found.
 type Listed struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -25,21 +26,23 @@ const (
 
 var errTimeout = errors.New("the request's deadline passed")
 
-// round is one batch's dealings with one group of replicas.
+// round is one batch's dealings with its replicas.
 type round struct {
-	c        *Coordinator
-	view     *gossip.View
-	group    *ring.Group
+	c    *Coordinator
+	view *gossip.View
+	span
 	level    Level
-	quorum   quorum
 	deadline time.Time
+	// divisible means that the round gives its requests back with errApart, rather than
+	// let one group of replicas fail or delay those of the others.
+	divisible bool
 
 	stale bool  // a replica has a newer roster
 	cause error // why the latest answer did not count
 }
 
-func (c *Coordinator) newRound(view *gossip.View, group *ring.Group, level Level, deadline time.Time) *round {
-	return &round{c: c, view: view, group: group, level: level, quorum: newQuorum(group, view.Self.DC, level), deadline: deadline}
+func (c *Coordinator) newRound(view *gossip.View, span span, level Level, deadline time.Time) *round {
+	return &round{c: c, view: view, span: span, level: level, deadline: deadline}
 }
 
 // nextStamp is above the horizon's mark whatever the clock says, since the floor will
@@ -99,18 +102,21 @@ func (r *round) shortfall() error {
 // replica may have better links: this one may just have come back.
 func (r *round) noQuorum() *Error {
 	err := &Error{NoQuorum, r.shortfall().Error(), elsewhere}
-	if r.stale {
+	switch {
+	case r.stale:
 		err.retry = later
-	} else if errors.Is(r.cause, errTimeout) {
+	case errors.Is(r.cause, errTimeout):
 		err.retry = never
+	case r.divisible:
+		return errApart
 	}
 	return err
 }
 
 // candidates returns the replicas whose answers could count, nearest first.
 func (r *round) candidates() []*gossip.Node {
-	nodes := make([]*gossip.Node, 0, len(r.group.Nodes))
-	for _, id := range r.group.Nodes {
+	nodes := make([]*gossip.Node, 0, len(r.nodes))
+	for _, id := range r.nodes {
 		if node := r.view.Node(id); r.quorum.has(id) && usable(r.view, node) {
 			nodes = append(nodes, node)
 		}
@@ -120,23 +126,26 @@ func (r *round) candidates() []*gossip.Node {
 }
 
 // compareNearness puts the local node first, then those that are answering, then
-// those in its rack. The last rule makes each node favour a different peer.
+// those in its rack, then rack by rack from the next on. So each node favours different
+// peers, and a round of many groups needs few.
 func compareNearness(view *gossip.View, a, b *gossip.Node) int {
 	distance := func(node *gossip.Node) int {
 		switch {
 		case node == view.Self:
 			return 0
 		case stalled(node):
-			return 4
+			return 5
 		case node.DC != view.Self.DC || node.Lifecycle != gossip.Settled:
+			return 4
+		case node.Rack < view.Self.Rack:
 			return 3
-		case node.Rack != view.Self.Rack:
+		case node.Rack > view.Self.Rack:
 			return 2
 		default:
 			return 1
 		}
 	}
-	return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.ID-view.Self.ID, b.ID-view.Self.ID))
+	return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(a.Rack, b.Rack), cmp.Compare(a.ID-view.Self.ID, b.ID-view.Self.ID))
 }
 
 func stalled(node *gossip.Node) bool {
@@ -151,35 +160,44 @@ func without[T comparable](items []T, item T) []T {
 	return slices.DeleteFunc(items, func(other T) bool { return other == item })
 }
 
-// pollMessage polls the candidates with one message.
-func (r *round) pollMessage(m peer.Message, judge judge) []ring.NodeID {
-	return r.poll(r.candidates(), func(node *gossip.Node, done peer.Answer) { r.send(node, m, done) }, judge)
-}
-
 // tally takes up to open answers, until enough says that those that counted will do.
-func (r *round) tally(answers <-chan answer, open int, judge judge, enough func([]ring.NodeID) bool) bool {
-	counted := make([]ring.NodeID, 0, open)
+func (r *round) tally(answers <-chan answer, open int, judge judge, enough func(nodeSet) bool) (counted nodeSet, ok bool) {
 	timer := time.NewTimer(time.Until(r.deadline))
 	defer timer.Stop()
 	for ; open > 0 && !enough(counted); open-- {
 		select {
 		case a := <-answers:
 			if r.counts(a, judge) {
-				counted = append(counted, a.from.ID)
+				counted.add(a.from.ID)
 			}
 		case <-timer.C:
 			r.cause = errTimeout
-			return false
+			return counted, false
 		}
 	}
-	return enough(counted)
+	return counted, enough(counted)
 }
 
-// broadcast sends m to nodes, the local one last since it may block.
-func (r *round) broadcast(nodes []*gossip.Node, m peer.Message) <-chan answer {
+// broadcast sends each of nodes its payload, the local one last since it may block.
+func (r *round) broadcast(nodes []*gossip.Node, op peer.Op, payloadFor func(*gossip.Node) []byte) <-chan answer {
 	answers := make(chan answer, len(nodes))
 	for _, node := range slices.Backward(nodes) {
-		r.send(node, m, func(payload []byte, err error) { answers <- answer{node, payload, err} })
+		r.send(node, r.message(op, payloadFor(node)), func(payload []byte, err error) { answers <- answer{node, payload, err} })
 	}
 	return answers
+}
+
+// successor returns a round for slots under the newer roster that a replica has told of.
+// It is nil if none has, or if that roster does not arrive in time.
+func (r *round) successor(slots iter.Seq[ring.Slot]) *round {
+	if !r.stale {
+		return nil
+	}
+	select {
+	case <-r.view.Superseded:
+	case <-time.After(time.Until(r.deadline)):
+		return nil
+	}
+	view := r.c.cfg.Members.View()
+	return r.c.newRound(view, newSpan(view, r.level, slots), r.level, r.deadline)
 }

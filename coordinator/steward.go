@@ -43,12 +43,12 @@ type steward struct {
 	mu      sync.Mutex
 	placed  uint32 // the latest epoch of members that a round has had
 	ceiling uint64
-	ballots map[ring.Slot]storage.Ballot // the highest heard of
-	held    ring.SlotSet                 // where that is the steward's own, and unopposed
+	ballots [ring.Slots]storage.Ballot // the highest heard of
+	held    ring.SlotSet               // where that is the steward's own, and unopposed
 }
 
 func newSteward(c *Coordinator, scope storage.Scope) *steward {
-	s := &steward{c: c, scope: scope, ballots: map[ring.Slot]storage.Ballot{}}
+	s := &steward{c: c, scope: scope}
 	s.changeWriter()
 	return s
 }
@@ -95,16 +95,16 @@ func (s *steward) run(r *round, requests []*Request) {
 		failAll(requests, declined(err))
 		return
 	}
-	if t.disowned(t.batch) {
+	if t.disowned(t.slots.All()) {
 		failAll(requests, errNotOwner)
 		return
 	}
-	if err := t.commit(t.batch.appendChanges(t.inherited())); err != nil {
-		if failAll(t.wrote, err); err.Code == Uncertain {
+	if failed := t.commit(t.batch.appendChanges(t.inherited())); failed.err != nil {
+		if failed.strike(t.wrote); failed.err.Code == Uncertain {
 			// The others are not retried: they would run after the writes that follow them.
-			err = &Error{Code: NoQuorum, Reason: t.shortfall().Error()}
+			failed.err = &Error{Code: NoQuorum, Reason: t.shortfall().Error()}
 		}
-		failAll(requests, err)
+		failed.strike(requests)
 	}
 }
 
@@ -186,7 +186,7 @@ func (t *term) inherit(inherited []inheritance) {
 		t.floors, t.intents = map[ring.Slot]uint64{}, map[ring.Slot]storage.Intent{}
 	}
 	for _, left := range inherited {
-		slot := t.bids[left.bid].Slot
+		slot := left.slot
 		if t.floors[slot] = max(t.floors[slot], left.floor); left.intent.After(t.intents[slot]) {
 			t.intents[slot] = left.intent
 		}
@@ -242,29 +242,29 @@ func (t *term) execute() {
 }
 
 // commit puts deltas on a quorum.
-func (t *term) commit(deltas []record.Delta) *Error {
+func (t *term) commit(deltas []record.Delta) failure {
 	if err := t.cover(deltas); err != nil {
-		return err
+		return failure{err: err}
 	}
 	var proposal storage.Proposal
 	if t.level.safe() {
 		if proposal = t.propose(deltas); !t.accept(proposal) {
 			t.s.release(&t.slots)
 			t.s.changeWriter()
-			return uncertain(t.shortfall())
+			return failure{err: uncertain(t.shortfall())}
 		}
 	}
 	if len(deltas) == 0 {
-		return nil
+		return failure{}
 	}
 	w := &write{deltas: deltas, issued: t.view.Epoch, fence: fence{t.s.scope, t.bids}}
-	stored := t.store(w)
+	missed := t.store(w)
 	if w.missed.Load() {
 		t.s.changeWriter()
 	}
-	if !stored {
-		return uncertain(t.shortfall())
+	if missed != nil {
+		return failure{uncertain(t.shortfall()), missed}
 	}
 	t.settle(proposal)
-	return nil
+	return failure{}
 }

@@ -94,7 +94,7 @@ func (c *Coordinator) Copies(r *Request) (copies int) {
 	}
 	var slot ring.Slot
 	if len(r.keys) > 0 {
-		slot = r.keys[0].Slot()
+		slot = r.slot()
 	}
 	sets := newQuorum(view.Ring.Group(slot), view.Self.DC, r.Level).sets
 	for i, set := range sets {

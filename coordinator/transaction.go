@@ -54,7 +54,6 @@ type transaction struct {
 type hold struct {
 	id      uint64
 	steward *gossip.Node
-	group   *ring.Group
 	keys    []record.Key
 	// adds and removes are what the command has changed.
 	adds, removes []record.Delta
@@ -97,7 +96,8 @@ func (t *transaction) run(keys []record.Key) (missing []record.Key, err *Error) 
 	return nil, t.commit()
 }
 
-// plan shares the keys out. Every node orders the leases alike, so none waits in a circle.
+// plan shares the keys out. A steward's are taken in one step, and every node orders the
+// stewards alike, so none waits in a circle.
 func (t *transaction) plan(keys []record.Key) *Error {
 	for _, key := range keys {
 		name := string(key.Append(nil))
@@ -109,19 +109,17 @@ func (t *transaction) plan(keys []record.Key) *Error {
 			h.keys = append(h.keys, key)
 			continue
 		}
-		steward, group := choose(t.view, t.request, key.Slot()), t.view.Ring.Group(key.Slot())
+		steward := choose(t.view, t.request, key.Slot())
 		if steward == nil {
 			return errNoReplica
 		}
-		i := slices.IndexFunc(t.holds, func(h *hold) bool { return h.steward == steward && h.group == group })
+		i := slices.IndexFunc(t.holds, func(h *hold) bool { return h.steward == steward })
 		if i < 0 {
-			i, t.holds = len(t.holds), append(t.holds, &hold{id: t.c.cfg.Clock.NewWriter(), steward: steward, group: group})
+			i, t.holds = len(t.holds), append(t.holds, &hold{id: t.c.cfg.Clock.NewWriter(), steward: steward})
 		}
 		t.holds[i].keys, t.bySlot[key.Slot()] = append(t.holds[i].keys, key), t.holds[i]
 	}
-	slices.SortFunc(t.holds, func(a, b *hold) int {
-		return cmp.Or(cmp.Compare(a.steward.ID, b.steward.ID), cmp.Compare(a.group.Index, b.group.Index))
-	})
+	slices.SortFunc(t.holds, func(a, b *hold) int { return cmp.Compare(a.steward.ID, b.steward.ID) })
 	return nil
 }
 

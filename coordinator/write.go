@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,7 +17,7 @@ import (
 	"dynonode/storage"
 )
 
-// write is deltas on their way to a group of replicas.
+// write is deltas on their way to their replicas.
 type write struct {
 	deltas []record.Delta
 	fence  fence
@@ -29,45 +30,87 @@ type write struct {
 	standIns    []ring.NodeID
 	reservation *hintstore.Reservation
 
+	missed atomic.Bool // the local replica did not merge it
+}
+
+// parcel is what one replica gets of a write. Unlike the deltas, it does not alias requests
+// that may have been answered long ago.
+type parcel struct {
+	issued  uint32
 	payload []byte
-	cuts    []int       // where each delta starts in payload, and the last ends
-	missed  atomic.Bool // the local replica did not merge it
+	cuts    []int // where each delta starts in payload, and the last ends
 }
 
-func (w *write) encode() {
-	if w.payload != nil {
-		return
+// pack encodes the part of w that is in the slots that holds accepts.
+func (w *write) pack(holds func(ring.Slot) bool) parcel {
+	f, size, count := fence{scope: w.fence.scope, bids: make([]storage.Bid, 0, len(w.fence.bids))}, 16, 0
+	for _, bid := range w.fence.bids {
+		if holds(bid.Slot) {
+			f.bids, size = append(f.bids, bid), size+12
+		}
 	}
-	size := 16 + 12*len(w.fence.bids)
 	for i := range w.deltas {
-		size += w.deltas[i].Size()
+		if d := &w.deltas[i]; holds(d.Key.Slot()) {
+			size, count = size+d.Size(), count+1
+		}
 	}
-	w.payload = w.fence.append(wire.AppendUvarint(make([]byte, 0, size), uint64(w.issued)))
-	w.cuts = append(make([]int, 0, len(w.deltas)+1), len(w.payload))
+	p := parcel{issued: w.issued, payload: f.append(wire.AppendUvarint(make([]byte, 0, size), uint64(w.issued)))}
+	p.cuts = append(make([]int, 0, count+1), len(p.payload))
 	for i := range w.deltas {
-		w.payload = w.deltas[i].Append(w.payload)
-		w.cuts = append(w.cuts, len(w.payload))
+		if d := &w.deltas[i]; holds(d.Key.Slot()) {
+			p.payload = d.Append(p.payload)
+			p.cuts = append(p.cuts, len(p.payload))
+		}
 	}
+	return p
 }
 
-// store sends w to every replica, and reports whether a quorum has it in time.
-func (r *round) store(w *write) bool {
-	w.encode()
-	answers, open := r.scatter(w)
+func (w *write) whole() parcel { return w.pack(func(ring.Slot) bool { return true }) }
+
+// slots includes those that are only fenced: the deltas may rest on what was read there.
+func (w *write) slots() iter.Seq[ring.Slot] {
+	if len(w.fence.bids) > 0 {
+		return slotsOf(w.fence.bids, bidSlot)
+	}
+	return slotsOf(w.deltas, func(d record.Delta) ring.Slot { return d.Key.Slot() })
+}
+
+// store sends w to every replica. It returns the slots that no quorum has stored in time,
+// or nil if there are none.
+func (r *round) store(w *write) (missed *ring.SlotSet) {
+	to := newSpan(r.view, r.level, w.slots())
+	answers, open := r.scatter(w, &to)
 	if w.reservation != nil {
 		ctx, cancel := context.WithDeadline(context.Background(), r.deadline)
 		defer cancel()
 		if err := errors.Join(w.reservation.Commit(), r.c.hints.Sync(ctx, w.standIns)); err != nil {
 			r.cause = err
-			return false
+			return ring.AllSlots()
 		}
 	}
-	if r.tally(answers, open, judgeStore, func(stored []ring.NodeID) bool {
-		return r.quorum.metBy(append(stored, w.standIns...)) && slices.ContainsFunc(stored, r.quorum.has)
-	}) {
-		return true
+	stored, ok := r.tally(answers, open, judgeStore, func(stored nodeSet) bool {
+		all := slices.Clone(stored)
+		for _, id := range w.standIns {
+			all.add(id)
+		}
+		return !stored.empty() && to.quorum.metBy(all)
+	})
+	if ok {
+		return nil
 	}
-	return r.stale && r.storeAgain(w)
+	// Merging twice is harmless, so a newer roster only means storing again.
+	if again := r.successor(w.slots()); again != nil {
+		missed = again.store(&write{deltas: w.deltas, issued: w.issued, fence: w.fence, repair: w.repair})
+		r.cause = again.cause
+		return missed
+	}
+	missed = new(ring.SlotSet)
+	for slot := range w.slots() {
+		if !newQuorum(r.view.Ring.Group(slot), r.view.Self.DC, r.level).metBy(stored) {
+			missed.Add(slot)
+		}
+	}
+	return missed
 }
 
 func judgeStore(_ *gossip.Node, payload []byte) error {
@@ -80,68 +123,46 @@ func judgeStore(_ *gossip.Node, payload []byte) error {
 
 // scatter sends w off, and returns the answers that can count and their number.
 // A replica that cannot be reached, or later fails to answer, gets a hint.
-func (r *round) scatter(w *write) (<-chan answer, int) {
-	answers, open := make(chan answer, len(r.group.Nodes)), 0
-	m := r.message(peer.OpStore, w.payload)
-	m.Deadline = time.Now().Add(max(r.c.cfg.PeerTimeout, r.c.cfg.RequestTimeout))
-	deliver := func(node *gossip.Node) {
-		counts := r.quorum.has(node.ID)
-		switch {
-		case w.repair && !counts || slices.Contains(w.standIns, node.ID):
-		case node != r.view.Self && !node.Reachable():
-			r.c.hint(node, w)
-		default:
-			if counts {
-				open++
-			}
-			r.send(node, m, func(payload []byte, err error) {
-				if err != nil && !errors.Is(err, peer.ErrStale) {
-					r.c.hint(node, w)
-				}
-				if counts {
-					answers <- answer{node, payload, err}
-				}
-			})
-		}
+func (r *round) scatter(w *write, to *span) (<-chan answer, int) {
+	answers, open := make(chan answer, len(to.nodes)), 0
+	deadline := time.Now().Add(max(r.c.cfg.PeerTimeout, r.c.cfg.RequestTimeout))
+	var whole parcel
+	if to.groups == 1 {
+		whole = w.whole()
 	}
-	for _, id := range r.group.Nodes {
+	deliver := func(node *gossip.Node) {
+		counts, p := to.quorum.has(node.ID), whole
+		if w.repair && !counts || slices.Contains(w.standIns, node.ID) {
+			return
+		}
+		if p.payload == nil {
+			p = w.pack(func(slot ring.Slot) bool { return to.holds(node, slot) })
+		}
+		if !r.view.Reaches(node) {
+			r.c.hint(node, w, p)
+			return
+		}
+		if counts {
+			open++
+		}
+		m := r.message(peer.OpStore, p.payload)
+		m.Deadline = deadline
+		r.send(node, m, func(payload []byte, err error) {
+			if err != nil && !errors.Is(err, peer.ErrStale) {
+				r.c.hint(node, w, p)
+			}
+			if counts {
+				answers <- answer{node, payload, err}
+			}
+		})
+	}
+	for _, id := range to.nodes {
 		if id != r.view.Self.ID {
 			deliver(r.view.Node(id))
 		}
 	}
-	if r.group.Has(r.view.Self.ID) { // last, since it may block
+	if slices.Contains(to.nodes, r.view.Self.ID) { // last, since it may block
 		deliver(r.view.Self)
 	}
 	return answers, open
-}
-
-// storeAgain stores w under the newer roster that a replica has told of. Merging
-// twice is harmless.
-func (r *round) storeAgain(w *write) bool {
-	return regroup(r, w.deltas, func(d record.Delta) ring.Slot { return d.Key.Slot() }, func(again *round, deltas []record.Delta) bool {
-		return again.store(&write{deltas: deltas, issued: w.issued, fence: w.fence, repair: w.repair})
-	})
-}
-
-// regroup waits for the next roster, and has do finish the work of r with each group of
-// replicas that items have under it.
-func regroup[T any](r *round, items []T, slotOf func(T) ring.Slot, do func(*round, []T) bool) bool {
-	select {
-	case <-r.view.Superseded:
-	case <-time.After(time.Until(r.deadline)):
-		return false
-	}
-	view := r.c.cfg.Members.View()
-	byGroup := map[*ring.Group][]T{}
-	for _, item := range items {
-		group := view.Ring.Group(slotOf(item))
-		byGroup[group] = append(byGroup[group], item)
-	}
-	for group, items := range byGroup {
-		if again := r.c.newRound(view, group, r.level, r.deadline); !do(again, items) {
-			r.cause = again.cause
-			return false
-		}
-	}
-	return true
 }

@@ -95,6 +95,14 @@ func (s *SlotSet) Contains(other *SlotSet) bool {
 // Has reports whether slot is in the set.
 func (s *SlotSet) Has(slot Slot) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
 
+// Len returns the number of slots in the set.
+func (s *SlotSet) Len() (n int) {
+	for i := range s {
+		n += bits.OnesCount64(s[i])
+	}
+	return n
+}
+
 // Empty reports whether the set has no slot.
 func (s *SlotSet) Empty() bool { return *s == SlotSet{} }
 

@@ -105,6 +105,7 @@ func (c *conn) add(spec *command.Spec, name []byte, args [][]byte) *pending {
 // address completes a request that has its arguments, and returns its kind.
 func (c *conn) address(r *coordinator.Request, spec *command.Spec) command.Kind {
 	r.Spec, r.DB, r.RESP3, r.Scripts, r.User = spec, c.db, c.resp3, c.server.scripts, c.user
+	r.Caller = &c.caller
 	kind := spec.KindOf(r.Args)
 	for key := range spec.KeyNames(r.Args) {
 		r.Level = max(r.Level, c.keyLevel(key, kind != command.Read))

@@ -43,6 +43,7 @@ type conn struct {
 	batch      batch
 	out        output
 	durability durability
+	caller     coordinator.Caller
 	// sub is nil until the client subscribes, and serial zero until it publishes.
 	sub    *subscriber
 	serial serial
