@@ -126,11 +126,6 @@ func (c *Call) blockingMove(from, to listEnd) {
 	}
 }
 
-// keysAfterTimeout finds the keys of "name timeout numkeys key [key ...] ...".
-func keysAfterTimeout(dst []record.Key, db uint8, args [][]byte) []record.Key {
-	return keysAfterCount(dst, db, args[1:])
-}
-
 // blockingMultiPop makes BLMPOP of LMPOP, and BZMPOP of ZMPOP.
 func blockingMultiPop(t record.Type, pop func(*Call)) func(*Call) {
 	return func(c *Call) {

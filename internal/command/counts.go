@@ -35,3 +35,18 @@ func keysAfterCount(dst []record.Key, db uint8, args [][]byte) []record.Key {
 	}
 	return dst
 }
+
+// keysAfterWordAndCount finds those of "name word numkeys key [key ...] ...", where the
+// word is a script or a timeout.
+func keysAfterWordAndCount(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	return keysAfterCount(dst, db, args[1:])
+}
+
+// keysAroundCount finds those of "name destination numkeys key [key ...] ...".
+func keysAroundCount(dst []record.Key, db uint8, args [][]byte) []record.Key {
+	keys := keysAfterWordAndCount(append(dst, record.NewKey(db, args[1])), db, args)
+	if len(keys) == len(dst)+1 { // the count is bad
+		return dst
+	}
+	return keys
+}

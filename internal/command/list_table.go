@@ -28,7 +28,7 @@ var listCommands = []*Spec{
 		Note: "Clients that wait are served in the order of their arrival. One that arrives while an item is there can take it first."},
 	{Name: "brpop", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Bulky, run: listRight.blockingPop, ready: readyIf(record.List),
 		Syntax: "key [key ...] timeout", Summary: "Wait for an item at the tail of one of several lists.", Note: "As BLPOP."},
-	{Name: "blmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(record.List, lmpop), findKeys: keysAfterTimeout, ready: readyIf(record.List),
+	{Name: "blmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(record.List, lmpop), findKeys: keysAfterWordAndCount, ready: readyIf(record.List),
 		Syntax: "timeout numkeys key [key ...] LEFT|RIGHT [COUNT count]", Summary: "LMPOP that waits.", Note: "As BLPOP."},
 	{Name: "blmove", Arity: 6, Keys: twoKeys, Kind: Update, Flags: Grows | Bulky, run: blmove, ready: readyIfSource,
 		Syntax: "source destination LEFT|RIGHT LEFT|RIGHT timeout", Summary: "LMOVE that waits.", Note: "As BLPOP."},

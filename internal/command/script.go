@@ -16,10 +16,6 @@ func bySHA(e *script.Engine, sha []byte) (*script.Script, error) {
 	return e.Find(string(resp.AppendLower(nil, sha)))
 }
 
-func keysOfScript(dst []record.Key, db uint8, args [][]byte) []record.Key {
-	return keysAfterCount(dst, db, args[1:])
-}
-
 func eval(c *Call, find scriptFinder, readOnly bool) {
 	n, ok := c.integer(c.Args[2])
 	switch words := c.Args[3:]; {

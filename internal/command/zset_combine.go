@@ -19,22 +19,6 @@ type zcombineQuery struct {
 	limit      int64
 }
 
-// zsetCountedKeys finds the keys before and after a numkeys in the given position.
-func zsetCountedKeys(position int) func([]record.Key, uint8, [][]byte) []record.Key {
-	return func(dst []record.Key, db uint8, args [][]byte) []record.Key {
-		n, ok := resp.ParseInt(args[position])
-		if !ok || n < 1 || n >= int64(len(args)-position) {
-			return dst
-		}
-		for i := 1; i <= position+int(n); i++ {
-			if i != position {
-				dst = append(dst, record.NewKey(db, args[i]))
-			}
-		}
-		return dst
-	}
-}
-
 func (q zcombineQuery) run(c *Call) {
 	options, ok := q.parseInputs(c)
 	if !ok || !q.parseOptions(c, options) {
