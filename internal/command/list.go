@@ -56,25 +56,9 @@ func (e *Entry) listItems(from listEnd, skip, count int64) []listItem {
 	return items
 }
 
-// listSpan turns a client's inclusive range into the numbers of items before it, in it
-// and after it.
-func (e *Entry) listSpan(start, stop int64) (before, within, after int64) {
-	size := int64(e.size())
-	if start < 0 {
-		start = max(start+size, 0)
-	}
-	if stop < 0 {
-		stop += size
-	}
-	if stop = min(stop, size-1); start > stop {
-		return size, 0, 0
-	}
-	return start, stop - start + 1, size - 1 - stop
-}
-
 // listRange returns the items in a client's range, which it reaches from the nearer end.
 func (e *Entry) listRange(start, stop int64) []listItem {
-	before, within, after := e.listSpan(start, stop)
+	before, within, after := e.rankSpan(start, stop)
 	if before <= after {
 		return e.listItems(listLeft, before, within)
 	}

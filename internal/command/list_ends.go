@@ -140,7 +140,7 @@ func ltrim(c *Call) {
 	if !ok || !c.holds(e, record.List) {
 		return
 	}
-	before, _, after := e.listSpan(start, stop)
+	before, _, after := e.rankSpan(start, stop)
 	c.removeListItems(e, e.listItems(listLeft, 0, before))
 	c.removeListItems(e, e.listItems(listRight, 0, after))
 	c.replyOK()

@@ -2,9 +2,9 @@ package command
 
 import "dynonode/internal/record"
 
-// This file has the commands that are the same for several types of collection.
+// This file has what is the same for several types of collection.
 
-// lengthOfType is HLEN, SCARD and LLEN.
+// lengthOfType is HLEN, SCARD, ZCARD and LLEN.
 func lengthOfType(t record.Type) func(*Call) {
 	return func(c *Call) {
 		if e := c.Entries[0]; c.holds(e, t) {
@@ -22,7 +22,7 @@ func presenceInType(t record.Type) func(*Call) {
 	}
 }
 
-// removalFromType is HDEL and SREM.
+// removalFromType is HDEL, SREM and ZREM.
 func removalFromType(t record.Type) func(*Call) {
 	return func(c *Call) {
 		e := c.Entries[0]
@@ -54,7 +54,7 @@ func (c *Call) putIfAbsent(e *Entry, t record.Type, name, value []byte) bool {
 	return true
 }
 
-// replyRandomName is HRANDFIELD and SRANDMEMBER with no count.
+// replyRandomName is HRANDFIELD, SRANDMEMBER and ZRANDMEMBER with no count.
 func (c *Call) replyRandomName(e *Entry, t record.Type) {
 	if !c.holds(e, t) {
 		return
@@ -71,4 +71,20 @@ func (c *Call) replyElementNames(elements []record.Element) {
 	for i := range elements {
 		c.replyBulk(elements[i].Name)
 	}
+}
+
+// rankSpan turns a client's inclusive range into the numbers of elements before it, in
+// it and after it.
+func (e *Entry) rankSpan(start, stop int64) (before, within, after int64) {
+	size := int64(e.size())
+	if start < 0 {
+		start = max(start+size, 0)
+	}
+	if stop < 0 {
+		stop += size
+	}
+	if stop = min(stop, size-1); start > stop {
+		return size, 0, 0
+	}
+	return start, stop - start + 1, size - 1 - stop
 }

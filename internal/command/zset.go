@@ -8,12 +8,6 @@ import (
 	"dynonode/internal/resp"
 )
 
-func zcard(c *Call) {
-	if e := c.Entries[0]; c.holds(e, record.SortedSet) {
-		c.replyInt(int64(e.size()))
-	}
-}
-
 func zscore(c *Call) {
 	e := c.Entries[0]
 	if !c.holds(e, record.SortedSet) {
@@ -50,7 +44,7 @@ func zrank(reverse bool) func(*Call) {
 		if !c.holds(e, record.SortedSet) {
 			return
 		}
-		if _, found := e.element(name); !found {
+		if !e.hasElement(name) {
 			c.replyNull()
 			return
 		}
@@ -66,21 +60,6 @@ func zrank(reverse bool) func(*Call) {
 	}
 }
 
-func zrem(c *Call) {
-	e := c.Entries[0]
-	if !c.holds(e, record.SortedSet) {
-		return
-	}
-	var removed int64
-	for _, name := range c.Args[2:] {
-		if _, found := e.element(name); found {
-			c.remove(e, name)
-			removed++
-		}
-	}
-	c.replyInt(removed)
-}
-
 func zscan(c *Call) {
 	c.scanElements(record.SortedSet, func(reply []byte, member record.Element) []byte {
 		return resp.AppendDouble(reply, member.Score(), false) // a string even in RESP3
@@ -90,7 +69,7 @@ func zscan(c *Call) {
 func zrandMember(c *Call) {
 	e := c.Entries[0]
 	if len(c.Args) == 2 {
-		c.replyRandomScored(e)
+		c.replyRandomName(e, record.SortedSet)
 		return
 	}
 	count, withScores, ok := c.sampleOptions("withscores")
@@ -108,15 +87,4 @@ func zrandMember(c *Call) {
 		}
 	}
 	c.replyScored(members, withScores)
-}
-
-func (c *Call) replyRandomScored(e *Entry) {
-	if !c.holds(e, record.SortedSet) {
-		return
-	}
-	if picked := e.sample(1, true); len(picked) > 0 {
-		c.replyBulk(picked[0].Name)
-	} else {
-		c.replyNull()
-	}
 }

@@ -100,7 +100,7 @@ func zsetEachCommon(inputs []zsetInput, aggregate zsetAggregate, visit func(coll
 func zsetDifference(inputs []zsetInput, _ zsetAggregate) (members []collection.Place) {
 	inputs[0].each(func(p collection.Place) bool {
 		for _, in := range inputs[1:] {
-			if _, found := in.entry.element(p.Name); found {
+			if in.entry.hasElement(p.Name) {
 				return true
 			}
 		}

@@ -71,14 +71,10 @@ func (c *Call) stepScore(e *Entry, name []byte, cells record.Record, score float
 		c.putScore(e, name, score)
 		return
 	}
-	own := record.Total{Writer: e.Writer, Base: cells.Base(), Birth: c.Stamp, Stamp: c.Stamp}
+	own := c.ownTotal(e, &cells)
 	var others [][]byte
 	for _, total := range cells.Totals {
-		switch {
-		case total.Base != own.Base:
-		case total.Writer == e.Writer:
-			own.Birth = total.Birth
-		default:
+		if total.Base == own.Base && total.Writer != own.Writer {
 			others = append(others, total.Sum)
 		}
 	}

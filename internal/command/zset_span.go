@@ -57,18 +57,12 @@ func parseZsetRanks(c *Call, low, high []byte) (zsetSpan, bool) {
 }
 
 func (r zsetRanks) walk(e *Entry, reverse bool, visit func(collection.Place) bool) {
-	size := int64(e.size())
-	if r.start < 0 {
-		r.start = max(r.start+size, 0)
-	}
-	if r.stop < 0 {
-		r.stop += size
-	}
-	if r.stop = min(r.stop, size-1); r.start > r.stop {
+	before, within, after := e.rankSpan(r.start, r.stop)
+	if within == 0 {
 		return
 	}
-	if after := size - 1 - r.stop; after < r.start { // the other end is nearer
-		for _, p := range slices.Backward(zsetCollect(e, zsetRanks{after, size - 1 - r.start}, !reverse, 0, -1)) {
+	if after < before { // the other end is nearer
+		for _, p := range slices.Backward(zsetCollect(e, zsetRanks{after, after + within - 1}, !reverse, 0, -1)) {
 			if !visit(p) {
 				break
 			}
@@ -78,7 +72,7 @@ func (r zsetRanks) walk(e *Entry, reverse bool, visit func(collection.Place) boo
 	rank := int64(-1)
 	e.walk(nil, reverse, func(p collection.Place) bool {
 		rank++
-		return rank < r.start || visit(p) && rank < r.stop
+		return rank < before || visit(p) && rank < before+within-1
 	})
 }
 
