@@ -21,6 +21,39 @@ func (c *Call) countFrom(least int64, arg []byte, problem string) (int64, bool) 
 	return n, ok
 }
 
+// popCount parses "name key [count]", or answers that it cannot.
+func (c *Call) popCount() (count int64, given, ok bool) {
+	switch len(c.Args) {
+	case 2:
+		return 1, false, true
+	case 3:
+		count, ok = c.countFrom(0, c.Args[2], errCountNegative)
+		return count, true, ok
+	}
+	return 0, false, c.refuse(SyntaxError)
+}
+
+// multiPopOptions parses "name numkeys key [key ...] end [COUNT count]", or answers that
+// it cannot. The end is one of two words, which are in lower case.
+func (c *Call) multiPopOptions(low, high string) (isHigh bool, count int64, ok bool) {
+	keys, ok := c.countFrom(1, c.Args[1], errNoKeysCounted)
+	if !ok {
+		return false, 0, false
+	}
+	if keys > int64(len(c.Args)-3) {
+		return false, 0, c.refuse(SyntaxError)
+	}
+	end, options := c.Args[2+keys], c.Args[3+keys:]
+	if isHigh, count = resp.Is(end, high), 1; !isHigh && !resp.Is(end, low) {
+		return false, 0, c.refuse(SyntaxError)
+	}
+	if len(options) >= 2 && resp.Is(options[0], "count") {
+		count, ok = c.countFrom(1, options[1], "ERR count should be greater than 0")
+		options = options[2:]
+	}
+	return isHigh, count, ok && (len(options) == 0 || c.refuse(SyntaxError))
+}
+
 // failArityOf is for a number of arguments that Spec.Arity cannot rule out.
 func (c *Call) failArityOf(command string) {
 	c.fail("ERR wrong number of arguments for '" + command + "' command")

@@ -30,15 +30,12 @@ func lpop(c *Call) { c.popList("lpop", listLeft) }
 func rpop(c *Call) { c.popList("rpop", listRight) }
 
 func (c *Call) popList(command string, end listEnd) {
-	e, counted := c.Entries[0], len(c.Args) > 2
-	count, ok := int64(1), true
 	if len(c.Args) > 3 {
 		c.failArityOf(command)
 		return
 	}
-	if counted {
-		count, ok = c.countFrom(0, c.Args[2], errCountNegative)
-	}
+	e := c.Entries[0]
+	count, counted, ok := c.popCount()
 	if !ok || !c.holds(e, record.List) {
 		return
 	}
@@ -91,7 +88,7 @@ func (c *Call) moveListItem(from, to listEnd) {
 }
 
 func lmpop(c *Call) {
-	end, count, ok := c.lmpopOptions()
+	right, count, ok := c.multiPopOptions("left", "right")
 	if !ok {
 		return
 	}
@@ -99,7 +96,7 @@ func lmpop(c *Call) {
 		if !c.holds(e, record.List) {
 			return
 		}
-		if items := e.listItems(end, 0, count); len(items) > 0 {
+		if items := e.listItems(listEnd(right), 0, count); len(items) > 0 {
 			c.replyArray(2)
 			c.replyBulk(c.Args[2+i])
 			c.replyListItems(items)
@@ -108,28 +105,6 @@ func lmpop(c *Call) {
 		}
 	}
 	c.replyNullArray()
-}
-
-func (c *Call) lmpopOptions() (end listEnd, count int64, ok bool) {
-	keys, ok := c.countFrom(1, c.Args[1], errNoKeysCounted)
-	if !ok {
-		return end, 0, false
-	}
-	if keys > int64(len(c.Args)-3) {
-		c.fail(SyntaxError)
-		return end, 0, false
-	}
-	end, ok = c.listEndNamed(c.Args[2+keys])
-	options, count := c.Args[3+keys:], int64(1)
-	if ok && len(options) >= 2 && resp.Is(options[0], "count") {
-		count, ok = c.countFrom(1, options[1], "ERR count should be greater than 0")
-		options = options[2:]
-	}
-	if ok && len(options) > 0 {
-		c.fail(SyntaxError)
-		return end, 0, false
-	}
-	return end, count, ok
 }
 
 // ltrim removes items one by one even if none is to stay. Deleting the key would also

@@ -64,15 +64,8 @@ func srandMember(c *Call) {
 }
 
 func spop(c *Call) {
-	e, counted := c.Entries[0], len(c.Args) > 2
-	count, ok := int64(1), true
-	if len(c.Args) > 3 {
-		c.fail(SyntaxError)
-		return
-	}
-	if counted {
-		count, ok = c.countFrom(0, c.Args[2], errCountNegative)
-	}
+	e := c.Entries[0]
+	count, counted, ok := c.popCount()
 	if !ok || !c.holds(e, record.Set) {
 		return
 	}
