@@ -51,11 +51,9 @@ func (c *Call) moveKey(source, dest *Entry) {
 	}
 }
 
-const errNoKeyToRename = "ERR no such key"
-
 func rename(c *Call) {
 	if !c.Entries[0].exists() {
-		c.fail(errNoKeyToRename)
+		c.fail(errNoSuchKey)
 		return
 	}
 	c.moveKey(c.Entries[0], c.Entries[1])
@@ -64,7 +62,7 @@ func rename(c *Call) {
 
 func renameNX(c *Call) {
 	if !c.Entries[0].exists() {
-		c.fail(errNoKeyToRename)
+		c.fail(errNoSuchKey)
 		return
 	}
 	c.moveIfFree()

@@ -9,8 +9,6 @@ import (
 	"dynonode/internal/resp"
 )
 
-const errCounterNotFloat = "ERR value is not a valid float"
-
 // digits has room for any int64 in decimal.
 type digits [20]byte
 
@@ -204,8 +202,8 @@ func incrByFloat(c *Call) {
 		return
 	}
 	if by, ok := parseLongDouble(c.Args[2]); !ok {
-		c.fail(errCounterNotFloat)
-	} else if sum, ok := c.floatSum(old, by, errCounterNotFloat); ok {
+		c.fail(errNotFloat)
+	} else if sum, ok := c.floatSum(old, by, errNotFloat); ok {
 		e.apply(c.decimalStep(e, c.counterCells(e), sum))
 		c.replyBulk(formatDecimal(sum))
 	}

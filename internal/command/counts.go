@@ -1,16 +1,46 @@
 package command
 
 import (
+	"math"
+
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
 
-// This file reads the arguments that count something.
+// This file reads the arguments that are whole numbers, and the keys that one counts.
 
 const (
 	errCountNegative = "ERR value is out of range, must be positive"
 	errNoKeysCounted = "ERR numkeys should be greater than 0"
 )
+
+// integer parses arg, or answers that it cannot.
+func (c *Call) integer(arg []byte) (int64, bool) {
+	n, ok := resp.ParseInt(arg)
+	if !ok {
+		c.fail(NotInteger)
+	}
+	return n, ok
+}
+
+// integerOr parses arg, or answers with problem.
+func (c *Call) integerOr(arg []byte, problem string) (int64, bool) {
+	return c.countFrom(math.MinInt64, arg, problem)
+}
+
+// notNegative is integer that answers with problem for a number below 0.
+func (c *Call) notNegative(arg []byte, problem string) (int64, bool) {
+	n, ok := c.integer(arg)
+	return n, ok && (n >= 0 || c.refuse(problem))
+}
+
+// startAndEnd parses the first two of args, or answers that it cannot.
+func (c *Call) startAndEnd(args [][]byte) (start, end int64, ok bool) {
+	if start, ok = c.integer(args[0]); ok {
+		end, ok = c.integer(args[1])
+	}
+	return start, end, ok
+}
 
 // countFrom parses an integer no lower than least, or answers with problem.
 func (c *Call) countFrom(least int64, arg []byte, problem string) (int64, bool) {
@@ -52,11 +82,6 @@ func (c *Call) multiPopOptions(low, high string) (isHigh bool, count int64, ok b
 		options = options[2:]
 	}
 	return isHigh, count, ok && (len(options) == 0 || c.refuse(SyntaxError))
-}
-
-// failArityOf is for a number of arguments that Spec.Arity cannot rule out.
-func (c *Call) failArityOf(command string) {
-	c.fail("ERR wrong number of arguments for '" + command + "' command")
 }
 
 // keysAfterCount finds the keys of "name numkeys key [key ...] ...".

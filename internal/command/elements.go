@@ -3,19 +3,16 @@ package command
 import (
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
-	"dynonode/internal/resp"
 )
 
 // This file is how commands read and write elements. Another data centre's writes can
 // arrive between the reads of a command that has keys on several nodes, so a reply's
 // length must come from what was visited, never from size.
 
-const errWrongType = "WRONGTYPE Operation against a key holding the wrong kind of value"
-
 // holds reports whether e is absent or of type t. If it is neither, it has replied.
 func (c *Call) holds(e *Entry, t record.Type) bool {
 	if shown := e.Type(); shown != t && shown != record.None {
-		c.Reply = resp.AppendError(c.Reply, errWrongType)
+		c.fail(errWrongType)
 		return false
 	}
 	return true

@@ -66,6 +66,6 @@ func (c *Call) persist(e *Entry) bool {
 	if e.expiresAt() == 0 {
 		return false
 	}
-	e.apply(record.Record{Expiry: record.Expiry{Stamp: c.Stamp}})
+	c.dropExpiry(e)
 	return true
 }

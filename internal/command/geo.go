@@ -14,10 +14,10 @@ import (
 
 // geoPoint parses a longitude and a latitude, or answers that it cannot.
 func (c *Call) geoPoint(args [][]byte) (p geo.Point, ok bool) {
-	if p.Longitude, ok = c.double(args[0], errScoreSyntax); !ok {
+	if p.Longitude, ok = c.double(args[0], errNotFloat); !ok {
 		return p, false
 	}
-	if p.Latitude, ok = c.double(args[1], errScoreSyntax); !ok {
+	if p.Latitude, ok = c.double(args[1], errNotFloat); !ok {
 		return p, false
 	}
 	if !p.Valid() {

@@ -167,7 +167,7 @@ func hincrByFloat(c *Call) {
 	e, name := c.Entries[0], c.Args[2]
 	switch by, ok := parseLongDouble(c.Args[3]); {
 	case !ok:
-		c.fail(errCounterNotFloat)
+		c.fail(errNotFloat)
 	case by.IsInf():
 		c.fail("ERR value is NaN or Infinity")
 	case c.holds(e, record.Hash):

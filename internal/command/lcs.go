@@ -75,7 +75,7 @@ func (c *Call) lcsOptions() (o lcsOptions, ok bool) {
 
 func (c *Call) replyMatches(matches []match, total int, o lcsOptions) {
 	matches = slices.DeleteFunc(matches, func(m match) bool { return int64(m.length) < o.shortest })
-	c.Reply = resp.AppendMap(c.Reply, 2, c.RESP3)
+	c.replyMap(2)
 	c.replyString("matches")
 	c.replyArray(len(matches))
 	for _, m := range matches {

@@ -21,9 +21,6 @@ func (c *Call) pushList(e *Entry, end listEnd, values [][]byte) {
 	}
 }
 
-// fillList appends values, as pushList does.
-func (c *Call) fillList(e *Entry, values [][]byte) { c.pushList(e, listRight, values) }
-
 func (c *Call) removeListItems(e *Entry, items []listItem) {
 	for _, item := range items {
 		c.remove(e, bytes.Clone(item.position))

@@ -41,7 +41,7 @@ func lindex(c *Call) {
 func lset(c *Call) {
 	e := c.Entries[0]
 	if !e.exists() {
-		c.fail("ERR no such key")
+		c.fail(errNoSuchKey)
 		return
 	}
 	switch items, ok := c.listItemAt(e); {

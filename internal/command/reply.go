@@ -6,6 +6,10 @@ import "dynonode/internal/resp"
 const (
 	SyntaxError = "ERR syntax error"
 	NotInteger  = "ERR value is not an integer or out of range"
+
+	errNotFloat  = "ERR value is not a valid float"
+	errNoSuchKey = "ERR no such key"
+	errWrongType = "WRONGTYPE Operation against a key holding the wrong kind of value"
 )
 
 func (c *Call) fail(text string)     { c.Reply = resp.AppendError(c.Reply, text) }
@@ -17,6 +21,7 @@ func (c *Call) replyFlag(set bool)   { c.Reply = resp.AppendFlag(c.Reply, set) }
 func (c *Call) replyBulk(b []byte)   { c.Reply = resp.AppendBulk(c.Reply, b) }
 func (c *Call) replyString(s string) { c.Reply = resp.AppendString(c.Reply, s) }
 func (c *Call) replyArray(n int)     { c.Reply = resp.AppendArray(c.Reply, n) }
+func (c *Call) replyMap(n int)       { c.Reply = resp.AppendMap(c.Reply, n, c.RESP3) }
 
 // replyValue answers with the key's string, or null if it has none.
 func (c *Call) replyValue(e *Entry) {
@@ -27,19 +32,13 @@ func (c *Call) replyValue(e *Entry) {
 	c.replyBulk(e.value(new(digits)))
 }
 
-// startAndEnd parses the first two of args, or answers that it cannot.
-func (c *Call) startAndEnd(args [][]byte) (start, end int64, ok bool) {
-	if start, ok = c.integer(args[0]); ok {
-		end, ok = c.integer(args[1])
-	}
-	return start, end, ok
+// refuse answers with an error, and returns false.
+func (c *Call) refuse(problem string) bool {
+	c.fail(problem)
+	return false
 }
 
-// integer parses arg, or answers that it cannot.
-func (c *Call) integer(arg []byte) (int64, bool) {
-	n, ok := resp.ParseInt(arg)
-	if !ok {
-		c.fail(NotInteger)
-	}
-	return n, ok
+// failArityOf is for a number of arguments that Spec.Arity cannot rule out.
+func (c *Call) failArityOf(command string) {
+	c.fail("ERR wrong number of arguments for '" + command + "' command")
 }

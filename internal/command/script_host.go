@@ -118,7 +118,7 @@ func pingInScript(c *Call) {
 	case 2:
 		c.replyBulk(c.Args[1])
 	default:
-		c.fail("ERR wrong number of arguments for 'ping' command")
+		c.failArityOf("ping")
 	}
 }
 

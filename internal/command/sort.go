@@ -58,10 +58,7 @@ func sortItemsOf(e *Entry, o *sortOptions) (items []sortItem) {
 	case record.SortedSet:
 		e.walk(nil, reverse, func(p collection.Place) bool { return add(p.Name) })
 	case record.List:
-		e.walk(nil, reverse, func(p collection.Place) bool {
-			el, ok := e.element(p.Name)
-			return !ok || add(el.Cells.Head.Value)
-		})
+		e.walkList(listEnd(reverse), 0, func(item listItem) bool { return add(item.value) })
 	}
 	return items
 }
@@ -160,7 +157,7 @@ func (c *Call) sortResults(items []sortItem, gets [][]byte) (results [][]byte) {
 func (c *Call) sortDeliver(results [][]byte, stores bool) {
 	if stores {
 		if c.clear(c.Entries[1]); len(results) > 0 {
-			c.fillList(c.Entries[1], results)
+			c.pushList(c.Entries[1], listRight, results)
 		}
 		c.replyInt(int64(len(results)))
 		return

@@ -131,5 +131,5 @@ func xsetID(c *Call) {
 }
 
 func (c *Call) holdsExistingStream(e *Entry) bool {
-	return c.holds(e, record.Stream) && (e.exists() || c.refuse("ERR no such key"))
+	return c.holds(e, record.Stream) && (e.exists() || c.refuse(errNoSuchKey))
 }

@@ -17,11 +17,6 @@ type claim struct {
 	taken []streamEntry
 }
 
-// integerOr parses arg, or answers with problem.
-func (c *Call) integerOr(arg []byte, problem string) (int64, bool) {
-	return c.countFrom(math.MinInt64, arg, problem)
-}
-
 func (c *Call) newClaim(command string) (cl claim, ok bool) {
 	cl = claim{consumer: c.Args[3], deliveredAt: c.Now, deliveries: -1}
 	cl.minIdle, ok = c.integerOr(c.Args[4], "ERR Invalid min-idle-time argument for "+command)

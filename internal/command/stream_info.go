@@ -6,8 +6,6 @@ import (
 	"dynonode/internal/resp"
 )
 
-func (c *Call) replyMapOf(fields int) { c.Reply = resp.AppendMap(c.Reply, fields, c.RESP3) }
-
 // labelled answers with the name of a map's field, and returns c for its value.
 func (c *Call) labelled(name string) *Call {
 	c.replyString(name)
@@ -60,7 +58,7 @@ func xinfoStream(c *Call) {
 
 // replyCensus opens a map, which is to have more fields.
 func (c *Call) replyCensus(census streamCensus, more int) {
-	c.replyMapOf(7 + more)
+	c.replyMap(7 + more)
 	c.labelled("length").replyInt(census.length)
 	c.labelled("radix-tree-keys").replyInt(0)
 	c.labelled("radix-tree-nodes").replyInt(0)
@@ -106,13 +104,13 @@ func (c *Call) replyProgress(cur cursor, census streamCensus) {
 func (g group) pendingCount() int64 { return countOf(g.namesUnder(g.part(pendingPart), nil)) }
 
 func (c *Call) replyFullGroup(g group, census streamCensus, count int64) {
-	c.replyMapOf(7)
+	c.replyMap(7)
 	c.labelled("name").replyBulk(g.name)
 	c.replyProgress(g.cursor(), census)
 	c.labelled("pel-count").replyInt(g.pendingCount())
 	c.labelled("pending").replyDeliveries(firstOf(g.pendingIn(allIDs), count), true)
 	c.labelled("consumers").replyEachConsumer(g, func(name []byte, seen int64) {
-		c.replyMapOf(4)
+		c.replyMap(4)
 		c.labelled("name").replyBulk(name)
 		c.labelled("seen-time").replyInt(seen)
 		c.labelled("pel-count").replyInt(countOf(g.pendingOf(name, allIDs)))
@@ -143,7 +141,7 @@ func xinfoGroups(c *Call) {
 	}
 	census := e.streamCensus()
 	c.replyEachGroup(e, func(g group) {
-		c.replyMapOf(6)
+		c.replyMap(6)
 		c.labelled("name").replyBulk(g.name)
 		c.labelled("consumers").replyInt(countOf(g.consumerNames()))
 		c.labelled("pending").replyInt(g.pendingCount())
@@ -157,7 +155,7 @@ func xinfoConsumers(c *Call) {
 	}
 	if g, ok := c.subcommandGroup(); ok {
 		c.replyEachConsumer(g, func(name []byte, seen int64) {
-			c.replyMapOf(3)
+			c.replyMap(3)
 			c.labelled("name").replyBulk(name)
 			c.labelled("pending").replyInt(countOf(g.pendingOf(name, allIDs)))
 			c.labelled("idle").replyInt(max(c.Now-seen, 0))

@@ -188,7 +188,7 @@ func (r streamRead) retry(args [][]byte, after []streamID) [][]byte {
 
 func (c *Call) replyStreams(keys [][]byte, entries [][]streamEntry, served []int) {
 	if c.RESP3 {
-		c.Reply = resp.AppendMap(c.Reply, len(served), true)
+		c.replyMap(len(served))
 	} else {
 		c.replyArray(len(served))
 	}

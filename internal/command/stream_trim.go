@@ -56,17 +56,6 @@ func (c *Call) trimThreshold(t *trimming, args [][]byte) (rest [][]byte, ok bool
 	return rest[1:], ok
 }
 
-// refuse answers with an error, and returns false.
-func (c *Call) refuse(problem string) bool {
-	c.fail(problem)
-	return false
-}
-
-func (c *Call) notNegative(arg []byte, problem string) (int64, bool) {
-	n, ok := c.integer(arg)
-	return n, ok && (n >= 0 || c.refuse(problem))
-}
-
 // trimFits reports whether the options go together. If not, it has replied.
 func (c *Call) trimFits(t trimming, adding bool) bool {
 	switch {

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"dynonode/internal/record"
-	"dynonode/internal/resp"
 	"dynonode/internal/wire"
 )
 
@@ -134,7 +133,7 @@ func transact(c *Call) {
 		step.Entries, entries, step.Reply = slices.Clip(entries[:len(keys)]), entries[len(keys):], reply[:0]
 		switch reply = c.nest(spec, step); {
 		case c.Aborted && spec == unchanged:
-			c.Reply = resp.AppendNullArray(c.Reply, c.RESP3)
+			c.replyNullArray()
 			return
 		case c.Aborted:
 			c.Reply, c.Published = append(c.Reply, reply...), nil

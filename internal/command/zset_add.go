@@ -73,7 +73,7 @@ func (c *Call) zaddPairs(o zaddOptions, pairs [][]byte) {
 	}
 	members := make([]collection.Place, len(pairs)/2)
 	for i := range members {
-		score, ok := c.double(pairs[2*i], errScoreSyntax)
+		score, ok := c.double(pairs[2*i], errNotFloat)
 		if !ok {
 			return
 		}

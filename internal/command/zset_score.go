@@ -13,8 +13,6 @@ import (
 
 // This file is how scores are parsed and stored.
 
-const errScoreSyntax = "ERR value is not a valid float"
-
 // parseCDouble accepts what C's strtod does, save for leading space and NaN. A number
 // that overflows or rounds to zero is not inRange.
 func parseCDouble(arg []byte) (f float64, inRange, ok bool) {
