@@ -7,29 +7,6 @@ import (
 	"dynonode/internal/resp"
 )
 
-var (
-	objectCommand = &Spec{Name: "object", Arity: -2, Kind: Connection, Summary: "Describe how a key is kept.", Subcommands: []*Spec{
-		{Name: "object|encoding", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectEncoding),
-			Syntax: "key", Summary: "Name a key's encoding.",
-			Note: "Each type has one, whatever its size, and goes by Redis's name for the general form."},
-		{Name: "object|refcount", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectRefCount),
-			Syntax: "key", Summary: "Count the references to a value.", Note: "Always 1: no value is shared."},
-		{Name: "object|idletime", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectIdleTime),
-			Syntax: "key", Summary: "Return the seconds since a key was used.", Note: "Only writes count."},
-		{Name: "object|freq", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectFreq),
-			Syntax: "key", Summary: "Return how often a key is used.", Note: "An error, as in a Redis that does not evict by frequency."},
-		{Name: "object|help", Arity: 2, Summary: "List the subcommands."},
-	}}
-	memoryCommand = &Spec{Name: "memory", Arity: -2, Kind: Connection, Summary: "Measure keys.", Subcommands: []*Spec{
-		{Name: "memory|usage", Arity: -3, Keys: keyOfSubcommand, Kind: Read, run: memoryUsage,
-			Syntax: "key [SAMPLES count]", Summary: "Return about how many bytes a key takes.",
-			Note: "One replica's copy, with its stamps and tombstones, whether in memory or on disk. Every element counts, whatever SAMPLES says."},
-		{Name: "memory|help", Arity: 2, Summary: "List the subcommands."},
-	}}
-
-	keyOfSubcommand = KeyRange{2, 2, 1}
-)
-
 // ofExisting answers null for a key that is absent.
 func ofExisting(describe func(*Call, *Entry)) func(*Call) {
 	return func(c *Call) {

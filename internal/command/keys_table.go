@@ -1,0 +1,73 @@
+package command
+
+const (
+	expireOptions = " [NX|XX|GT|LT]"
+	sortSyntax    = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]"
+
+	deleteNote = "Leaves a tombstone even if the key is absent."
+	copyNote   = "Copies the whole value and deletes the old key, so its time grows with the size. A write made apart does not follow it."
+)
+
+var keyCommands = []*Spec{
+	{Name: "del", Arity: -2, Keys: everyKey, Kind: Update, run: del, Split: Split{"del", Sum},
+		Syntax: "key [key ...]", Summary: "Delete keys.", Note: deleteNote},
+	{Name: "unlink", Arity: -2, Keys: everyKey, Kind: Update, Flags: Fast, run: del, Split: Split{"unlink", Sum},
+		Syntax: "key [key ...]", Summary: "Delete keys.", Note: "The same as DEL."},
+	{Name: "exists", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast, run: exists, Split: Split{"exists", Sum},
+		Syntax: "key [key ...]", Summary: "Count the keys that exist."},
+	{Name: "touch", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast, run: exists, Split: Split{"touch", Sum},
+		Syntax: "key [key ...]", Summary: "Count the keys that exist.", Note: "No access time is kept."},
+	{Name: "type", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: keyType,
+		Syntax: "key", Summary: "Return a key's type."},
+	{Name: "rename", Arity: 3, Keys: twoKeys, Kind: Update, Flags: Grows, run: rename,
+		Syntax: "key newkey", Summary: "Give a key another name.", Note: copyNote},
+	{Name: "renamenx", Arity: 3, Keys: twoKeys, Kind: Update, Flags: Grows | Fast, run: renameNX,
+		Syntax: "key newkey", Summary: "Give a key a name that is free.", Note: "As RENAME."},
+	{Name: "move", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast | CrossDB, run: moveToDB, findKeys: keysOfMove,
+		Syntax: "key db", Summary: "Move a key to another database.", Note: "As RENAME."},
+	{Name: "copy", Arity: -3, Keys: twoKeys, Kind: Update, Flags: Grows | CrossDB, run: copyTo, findKeys: keysOfCopy,
+		Syntax: "source destination [DB db] [REPLACE]", Summary: "Copy a key."},
+	{Name: "sort", Arity: -2, Keys: oneKey, Kind: Read, Flags: Grows | Bulky, run: sortKey,
+		kindOf: kindOfSort, findKeys: keysOfSort, indirect: sortIsIndirect,
+		Syntax: sortSyntax + " [STORE destination]", Summary: "Sort a list, a set or a sorted set.",
+		Note: "An update with STORE. ALPHA compares bytes, whatever the locale."},
+	{Name: "sort_ro", Arity: -2, Keys: oneKey, Kind: Read, Flags: Bulky, run: sortKey, indirect: sortIsIndirect,
+		Syntax: sortSyntax, Summary: "SORT without STORE.", Note: "ALPHA compares bytes."},
+	{Name: "expire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inSeconds),
+		Syntax: "key seconds" + expireOptions, Summary: "End a key after some seconds."},
+	{Name: "pexpire", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(inMillis),
+		Syntax: "key milliseconds" + expireOptions, Summary: "End a key after some milliseconds."},
+	{Name: "expireat", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(atSeconds),
+		Syntax: "key unix-seconds" + expireOptions, Summary: "End a key at a time in seconds."},
+	{Name: "pexpireat", Arity: -3, Keys: oneKey, Kind: Update, Flags: Fast, run: expire(atMillis),
+		Syntax: "key unix-milliseconds" + expireOptions, Summary: "End a key at a time in milliseconds."},
+	{Name: "persist", Arity: 2, Keys: oneKey, Kind: Update, Flags: Fast, run: persist,
+		Syntax: "key", Summary: "Remove a key's expiry."},
+	{Name: "ttl", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(inSeconds),
+		Syntax: "key", Summary: "Return the seconds that a key has left."},
+	{Name: "pttl", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(inMillis),
+		Syntax: "key", Summary: "Return the milliseconds that a key has left."},
+	{Name: "expiretime", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(atSeconds),
+		Syntax: "key", Summary: "Return when a key ends, in seconds."},
+	{Name: "pexpiretime", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: ttl(atMillis),
+		Syntax: "key", Summary: "Return when a key ends, in milliseconds."},
+	{Name: "object", Arity: -2, Kind: Connection, Summary: "Describe how a key is kept.", Subcommands: []*Spec{
+		{Name: "object|encoding", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectEncoding),
+			Syntax: "key", Summary: "Name a key's encoding.",
+			Note: "Each type has one, whatever its size, and goes by Redis's name for the general form."},
+		{Name: "object|refcount", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectRefCount),
+			Syntax: "key", Summary: "Count the references to a value.", Note: "Always 1: no value is shared."},
+		{Name: "object|idletime", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectIdleTime),
+			Syntax: "key", Summary: "Return the seconds since a key was used.", Note: "Only writes count."},
+		{Name: "object|freq", Arity: 3, Keys: keyOfSubcommand, Kind: Read, run: ofExisting(objectFreq),
+			Syntax: "key", Summary: "Return how often a key is used.", Note: "An error, as in a Redis that does not evict by frequency."},
+		{Name: "object|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "scan", Arity: -2, Kind: Keyspace,
+		Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "List keys, a page at a time.",
+		Note: "Covers the whole cluster. Any node can continue a cursor."},
+	{Name: "keys", Arity: 2, Kind: Keyspace,
+		Syntax: "pattern", Summary: "List the keys that match a pattern.", Note: "A full SCAN of the cluster, not a snapshot."},
+	{Name: "randomkey", Arity: 1, Kind: Keyspace,
+		Summary: "Return some key.", Note: "Picks near a random cursor, so keys with a common hash tag come up less often."},
+}

@@ -1,0 +1,56 @@
+package command
+
+const (
+	flushNote   = "Covers the whole cluster, one slot at a time. ASYNC and SYNC are the same."
+	latencyNote = "As in Redis with its latency monitor off. Use SLOWLOG and the metrics."
+)
+
+var serverCommands = []*Spec{
+	{Name: "dbsize", Arity: 1, Kind: Keyspace, Flags: Fast,
+		Summary: "Count the keys of the database.", Note: "Covers the whole cluster."},
+	{Name: "flushdb", Arity: -1, Kind: Keyspace, Flags: Writes,
+		Syntax: "[ASYNC|SYNC]", Summary: "Delete every key of the database.", Note: flushNote},
+	{Name: "flushall", Arity: -1, Kind: Keyspace, Flags: Writes,
+		Syntax: "[ASYNC|SYNC]", Summary: "Delete every key of every database.", Note: flushNote},
+	{Name: "time", Arity: 1, Kind: Connection, Flags: Fast, Summary: "Return the node's time."},
+	{Name: "role", Arity: 1, Kind: Connection, Flags: Fast,
+		Summary: "Return the node's part in replication.", Note: "Every node takes writes, so each is a master with no replicas."},
+	{Name: "memory", Arity: -2, Kind: Connection, Summary: "Measure keys.", Subcommands: []*Spec{
+		{Name: "memory|usage", Arity: -3, Keys: keyOfSubcommand, Kind: Read, run: memoryUsage,
+			Syntax: "key [SAMPLES count]", Summary: "Return about how many bytes a key takes.",
+			Note: "One replica's copy, with its stamps and tombstones, whether in memory or on disk. Every element counts, whatever SAMPLES says."},
+		{Name: "memory|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "slowlog", Arity: -2, Kind: Connection, Summary: "Read this node's record of slow commands.", Subcommands: []*Spec{
+		{Name: "slowlog|get", Arity: -2, Syntax: "[count]", Summary: "Return the latest entries: 10, or count, or all for -1.",
+			Note: "Pipelined commands are timed as one batch, whose entry shows the first of them. The time includes the wait for replicas."},
+		{Name: "slowlog|len", Arity: 2, Summary: "Count the entries."},
+		{Name: "slowlog|reset", Arity: 2, Summary: "Drop the entries."},
+		{Name: "slowlog|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "latency", Arity: -2, Kind: Connection, Summary: "Read the latency monitor, which is always off.", Subcommands: []*Spec{
+		{Name: "latency|latest", Arity: 2, Summary: "Return each event's latest spike.", Note: latencyNote},
+		{Name: "latency|history", Arity: 3, Syntax: "event", Summary: "Return an event's spikes.", Note: "As LATENCY LATEST."},
+		{Name: "latency|reset", Arity: -2, Syntax: "[event ...]", Summary: "Forget spikes.", Note: "As LATENCY LATEST."},
+		{Name: "latency|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "info", Arity: -1, Kind: Connection,
+		Syntax: "[section ...]", Summary: "Describe the node.", Note: "Fewer fields. The keyspace section counts this node's copy."},
+	{Name: "command", Arity: -1, Kind: Connection, Summary: "Describe every command.", Subcommands: []*Spec{
+		{Name: "command|count", Arity: 2, Summary: "Count the commands."},
+		{Name: "command|info", Arity: -2, Syntax: "[name ...]", Summary: "Describe commands for a client library.", Note: "No tips, and fewer flags."},
+		{Name: "command|docs", Arity: -2, Syntax: "[name ...]", Summary: "Describe commands for a person.", Note: "Arguments are plain text, not a tree."},
+		{Name: "command|list", Arity: -2, Syntax: "[FILTERBY MODULE name|ACLCAT category|PATTERN pattern]", Summary: "Name the commands."},
+		{Name: "command|getkeys", Arity: -4, Syntax: "command arg [arg ...]", Summary: "Pick out the keys of a command line."},
+		{Name: "command|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "config", Arity: -2, Kind: Connection, Summary: "Read the node's settings.", Subcommands: []*Spec{
+		{Name: "config|get", Arity: -3, Syntax: "pattern [pattern ...]", Summary: "Return settings.",
+			Note: "The node's own, and those that clients ask for. Never the password."},
+		{Name: "config|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+	{Name: "acl", Arity: -2, Kind: Connection, Summary: "Ask about users.", Subcommands: []*Spec{
+		{Name: "acl|whoami", Arity: 2, Summary: "Return the connection's user."},
+		{Name: "acl|help", Arity: 2, Summary: "List the subcommands."},
+	}},
+}

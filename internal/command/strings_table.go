@@ -1,0 +1,58 @@
+package command
+
+const (
+	expiryOptions = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
+
+	counterNote = "Increments made apart all count, so their sum can pass 64 bits. GET then shows the wide number."
+	rewriteNote = "Replicates the whole value. Of two made apart, the later wins."
+)
+
+var stringCommands = []*Spec{
+	{Name: "get", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast | Bulky, run: get,
+		Syntax: "key", Summary: "Return a key's value."},
+	{Name: "set", Arity: -3, Keys: oneKey, Kind: Put, Flags: Grows | Bulky, run: set, kindOf: kindOfSet,
+		Syntax: "key value [NX|XX] [GET] [" + expiryOptions + "|KEEPTTL]", Summary: "Store a value.",
+		Note: "An update with NX, XX, GET or KEEPTTL."},
+	{Name: "setnx", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: msetNX,
+		Syntax: "key value", Summary: "Store a value if the key is absent."},
+	{Name: "setex", Arity: 4, Keys: oneKey, Kind: Put, Flags: Grows, run: setExpiring(inSeconds),
+		Syntax: "key seconds value", Summary: "Store a value for some seconds."},
+	{Name: "psetex", Arity: 4, Keys: oneKey, Kind: Put, Flags: Grows, run: setExpiring(inMillis),
+		Syntax: "key milliseconds value", Summary: "Store a value for some milliseconds."},
+	{Name: "getset", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast | Bulky, run: getSet,
+		Syntax: "key value", Summary: "Store a value and return the old one."},
+	{Name: "getdel", Arity: 2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: getDel,
+		Syntax: "key", Summary: "Return a value and delete its key."},
+	{Name: "getex", Arity: -2, Keys: oneKey, Kind: Update, Flags: Fast | Bulky, run: getEx,
+		Syntax: "key [" + expiryOptions + "|PERSIST]", Summary: "Return a value and change its expiry."},
+	{Name: "mget", Arity: -2, Keys: everyKey, Kind: Read, Flags: Fast | Bulky, run: mget, Split: Split{"mget", List},
+		Syntax: "key [key ...]", Summary: "Return the values of several keys.",
+		Note: "A reply of many megabytes is sent as it is read. A failure after that is an error in place of each missing element."},
+	{Name: "mset", Arity: -3, Keys: keyValues, Kind: Put, Flags: Grows, run: mset, Split: Split{"set", AllOK},
+		Syntax: "key value [key value ...]", Summary: "Store several values."},
+	{Name: "msetnx", Arity: -3, Keys: keyValues, Kind: Update, Flags: Grows, run: msetNX,
+		Syntax: "key value [key value ...]", Summary: "Store several values if all the keys are absent."},
+	{Name: "append", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: appendValue,
+		Syntax: "key value", Summary: "Add bytes to the end of a value.", Note: rewriteNote},
+	{Name: "setrange", Arity: 4, Keys: oneKey, Kind: Update, Flags: Grows, run: setRange,
+		Syntax: "key offset value", Summary: "Overwrite part of a value.", Note: rewriteNote},
+	{Name: "getrange", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky, run: getRange,
+		Syntax: "key start end", Summary: "Return part of a value."},
+	{Name: "substr", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky, run: getRange,
+		Syntax: "key start end", Summary: "The old name of GETRANGE."},
+	{Name: "strlen", Arity: 2, Keys: oneKey, Kind: Read, Flags: Fast, run: strlen,
+		Syntax: "key", Summary: "Return a value's length."},
+	{Name: "lcs", Arity: -3, Keys: twoKeys, Kind: Read, Flags: Bulky, run: lcs,
+		Syntax: "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]", Summary: "Find the longest common subsequence of two values."},
+	{Name: "incr", Arity: 2, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incr,
+		Syntax: "key", Summary: "Add one to a counter.", Note: counterNote},
+	{Name: "decr", Arity: 2, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: decr,
+		Syntax: "key", Summary: "Take one from a counter.", Note: "As INCR."},
+	{Name: "incrby", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incrBy,
+		Syntax: "key increment", Summary: "Add an integer to a counter.", Note: "As INCR."},
+	{Name: "decrby", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: decrBy,
+		Syntax: "key decrement", Summary: "Take an integer from a counter.", Note: "As INCR."},
+	{Name: "incrbyfloat", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast, run: incrByFloat,
+		Syntax: "key increment", Summary: "Add a floating-point number to a counter.",
+		Note: "Rounds as Redis does on x86-64, on every machine. Increments made apart are added exactly."},
+}
