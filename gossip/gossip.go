@@ -227,13 +227,3 @@ func (s *Service) roster() Roster {
 	defer s.mu.Unlock()
 	return s.saved.Roster
 }
-
-// pause waits for d, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

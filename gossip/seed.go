@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 const (
@@ -95,7 +97,7 @@ func (v survey) mayFound() bool {
 	return v.seeds == 0 || v.lowest && len(v.members) == 0 && v.blank > v.seeds/2
 }
 
-func (s *Service) surveySeeds(wait time.Duration) (v survey) {
+func (s *Service) surveySeeds(patience time.Duration) (v survey) {
 	seeds := s.resolveSeeds()
 	if len(seeds) == 0 {
 		return v
@@ -110,7 +112,7 @@ func (s *Service) surveySeeds(wait time.Duration) (v survey) {
 	for _, addr := range slices.Concat(seeds...) {
 		s.send(addr, packet{Inquiry: &inquiry{addr, s.cfg.Name, s.address.Gossip}})
 	}
-	pause(s.ctx, wait)
+	wait.For(s.ctx, patience)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -138,9 +140,9 @@ func (s *Service) surveySeeds(wait time.Duration) (v survey) {
 // takeSeat founds a cluster or joins one, unless the node is in one already.
 func (s *Service) takeSeat() error {
 	var round uint64
-	complain, free := s.patientWarning(), time.Now()
-	for wait := 20 * time.Millisecond; s.View() == nil; wait = min(wait+wait/4, seedPause) {
-		v := s.surveySeeds(wait/2 + retryPause()/4)
+	complain, free := wait.Warning(s.cfg.Logger, "waiting to join the cluster"), time.Now()
+	for pause := 20 * time.Millisecond; s.View() == nil; pause = min(pause+pause/4, seedPause) {
+		v := s.surveySeeds(pause/2 + retryPause()/4)
 		var err error
 		switch {
 		case s.ctx.Err() != nil:
@@ -215,16 +217,4 @@ func (s *Service) apply(roster Roster, round *uint64) error {
 		return err
 	}
 	return s.change(s.ctx, roster, next, s.majority(roster), round)
-}
-
-// patientWarning returns a function that logs why the node is still waiting, once
-// the wait is longer than nodes starting together need, and then now and again.
-func (s *Service) patientWarning() func(error) {
-	next := time.Now().Add(3 * time.Second)
-	return func(reason error) {
-		if time.Now().After(next) && !errors.Is(reason, context.Canceled) {
-			next = time.Now().Add(10 * time.Second)
-			s.cfg.Logger.Warn("waiting to join the cluster", "reason", reason)
-		}
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 // This file has the changes that members make to the roster.
@@ -42,7 +44,7 @@ func (s *Service) take(ctx context.Context, view *View, forced bool, step func(R
 		if s.roster().Epoch != base.Epoch {
 			return nil
 		}
-		if !pause(ctx, retryPause()) {
+		if !wait.For(ctx, retryPause()) {
 			return err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 // checkSeeds stops a member of one cluster that has been pointed at another.
@@ -34,7 +36,7 @@ func (s *Service) keepInTouch() {
 				_, _ = s.list.Join([]string{addrs[turn%len(addrs)]})
 			}
 		}
-		if !pause(s.ctx, rejoinPause) {
+		if !wait.For(s.ctx, rejoinPause) {
 			return
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"dynonode/internal/network"
+	"dynonode/internal/wait"
 )
 
 // transport runs memberlist over a network.Network. Unlike memberlist's own, it
@@ -66,7 +67,7 @@ func (t *transport) readPackets() {
 	for t.ctx.Err() == nil {
 		n, from, err := t.udp.ReadFrom(buf)
 		if err != nil {
-			pause(t.ctx, errorPause)
+			wait.For(t.ctx, errorPause)
 		} else if n > 0 {
 			select {
 			case t.packets <- &memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()}:
@@ -80,7 +81,7 @@ func (t *transport) accept(listener net.Listener) {
 	for t.ctx.Err() == nil {
 		conn, err := listener.Accept()
 		if err != nil {
-			pause(t.ctx, errorPause)
+			wait.For(t.ctx, errorPause)
 			continue
 		}
 		select {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"dynonode/gossip"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -53,7 +54,7 @@ func (s *Service) awaitDepartures(ctx context.Context, report func(Progress)) er
 		if err != nil && view == s.cfg.Members.View() {
 			latest.Trouble = err.Error()
 			report(latest)
-			rest(ctx, leadPause)
+			wait.For(ctx, leadPause)
 		}
 	}
 	return nil
@@ -91,7 +92,7 @@ func (s *Service) move(ctx context.Context, view *gossip.View, g *gauge) error {
 		return err
 	}
 	for s.cfg.Hints() > 0 {
-		if !rest(ctx, leadPause/4) {
+		if !wait.For(ctx, leadPause/4) {
 			return ctx.Err()
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"dynonode/gossip"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 	"dynonode/merkle"
 	"dynonode/ring"
@@ -59,7 +60,7 @@ func (p *pull) step(op peer.Op, question []byte, digest func(*wire.Reader) error
 	if err := digest(in); err != nil {
 		return err
 	}
-	if p.paced && !rest(p.ctx, min(time.Since(start), time.Second)) {
+	if p.paced && !wait.For(p.ctx, min(time.Since(start), time.Second)) {
 		return p.ctx.Err()
 	}
 	return in.Err()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dynonode/gossip"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -39,7 +40,7 @@ func (s *Service) advance(ctx context.Context, view *gossip.View) error {
 	if err != nil {
 		if converging.Err() == nil {
 			s.cfg.Logger.Warn("the purge of tombstones has to wait", "reason", err)
-			rest(converging, s.cfg.Interval)
+			wait.For(converging, s.cfg.Interval)
 		}
 		return err
 	}
@@ -70,7 +71,7 @@ func (s *Service) runTidying() {
 	for {
 		view := s.cfg.Members.View()
 		// Reads that were routed under the last view must still find their data.
-		if !rest(s.ctx, s.cfg.RequestTimeout/4) {
+		if !wait.For(s.ctx, s.cfg.RequestTimeout/4) {
 			return
 		}
 		if err := s.tidy(s.ctx, view); err != nil {
@@ -165,7 +166,7 @@ func paced(ctx context.Context, slots *ring.SlotSet, work func(ring.Slot) error)
 			return err
 		}
 		if took := time.Since(start); took >= stint {
-			rest(ctx, min(took, time.Second))
+			wait.For(ctx, min(took, time.Second))
 			start = time.Now()
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"dynonode/gossip"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 	"dynonode/ring"
 	"dynonode/storage"
@@ -164,7 +165,7 @@ func (s *Service) runAntiEntropy() {
 	var view *gossip.View
 	var shared map[*gossip.Node]*ring.SlotSet
 	// The jitter keeps nodes that started together from repairing in step.
-	for rest(s.ctx, s.cfg.Interval-rand.N(s.cfg.Interval/10+1)) {
+	for wait.For(s.ctx, s.cfg.Interval-rand.N(s.cfg.Interval/10+1)) {
 		if present := s.cfg.Members.View(); present != view {
 			view, shared = present, partners(present)
 		}
@@ -213,15 +214,5 @@ func (s *Service) during(ctx context.Context, view *gossip.View) (_ context.Cont
 	return ctx, func() {
 		end()
 		watcher.Wait()
-	}
-}
-
-// rest waits for d, and reports whether ctx is still live.
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

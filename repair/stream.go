@@ -9,12 +9,15 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 	"dynonode/ring"
 )
 
 // The pause between attempts doubles from the first of these to the second.
 const minRetry, maxRetry = 5 * time.Millisecond, time.Second
+
+const waitingToStream = "waiting to stream this node's slots"
 
 // donors is where a replica can get a slot that it does not have.
 type donors struct {
@@ -57,7 +60,7 @@ func (d donors) metBy(done map[ring.NodeID]bool) bool {
 
 // Join takes a node that has a seat to where it owns its slots and has their data.
 func (s *Service) Join(ctx context.Context) error {
-	for complain := s.patientWarning(); ctx.Err() == nil; {
+	for complain := wait.Warning(s.cfg.Logger, waitingToStream); ctx.Err() == nil; {
 		var err error
 		switch view := s.cfg.Members.View(); view.Self.Lifecycle {
 		case gossip.Waiting:
@@ -72,7 +75,7 @@ func (s *Service) Join(ctx context.Context) error {
 		}
 		if err != nil && !errors.Is(err, context.Canceled) {
 			complain(err)
-			rest(ctx, maxRetry/4)
+			wait.For(ctx, maxRetry/4)
 		}
 	}
 	return ctx.Err()
@@ -87,17 +90,6 @@ func (s *Service) resume(ctx context.Context, view *gossip.View) error {
 		}
 	}
 	return s.cfg.Members.Resume(ctx, view)
-}
-
-// patientWarning returns a function that logs why the node waits, unless the wait is short.
-func (s *Service) patientWarning() func(error) {
-	next := time.Now().Add(3 * time.Second)
-	return func(reason error) {
-		if time.Now().After(next) {
-			next = time.Now().Add(10 * time.Second)
-			s.cfg.Logger.Warn("waiting to stream this node's slots", "reason", reason)
-		}
-	}
 }
 
 // stream returns once the node has all that the earlier majorities of slots had, or
@@ -118,7 +110,7 @@ func (s *Service) stream(ctx context.Context, view *gossip.View, slots *ring.Slo
 	s.streaming.Store(g)
 	defer s.streaming.CompareAndSwap(g, nil)
 
-	for pause, complain := minRetry, s.patientWarning(); ; pause = min(2*pause, maxRetry) {
+	for pause, complain := minRetry, wait.Warning(s.cfg.Logger, waitingToStream); ; pause = min(2*pause, maxRetry) {
 		var failures error
 		for id, slots := range shares {
 			if !done[id] {
@@ -129,7 +121,7 @@ func (s *Service) stream(ctx context.Context, view *gossip.View, slots *ring.Slo
 		if !slices.ContainsFunc(wanted, func(d donors) bool { return !d.metBy(done) }) {
 			return nil
 		}
-		if g.stall(failures); !rest(ctx, pause) {
+		if g.stall(failures); !wait.For(ctx, pause) {
 			return ctx.Err()
 		}
 		complain(failures)

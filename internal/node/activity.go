@@ -7,6 +7,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/admin"
+	"dynonode/internal/wait"
 )
 
 // The node remembers five minutes of its traffic.
@@ -49,12 +50,7 @@ func (n *Node) announce(ctx context.Context) {
 
 func (n *Node) sample(ctx context.Context) {
 	before, then := n.clients.Traffic(), time.Now()
-	for {
-		select {
-		case <-time.After(samplePeriod):
-		case <-ctx.Done():
-			return
-		}
+	for wait.For(ctx, samplePeriod) {
 		total, now := n.clients.Traffic(), time.Now()
 		traffic, seconds := total.Since(before), now.Sub(then).Seconds()
 		n.history.add(admin.Sample{
