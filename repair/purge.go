@@ -119,20 +119,22 @@ func (s *Service) sweep(ctx context.Context, view *gossip.View) error {
 	return nil
 }
 
+// release gives the slots that the node holds but does not own to their owners, and frees them.
 func (s *Service) release(ctx context.Context, view *gossip.View) error {
-	foreign := func(slot ring.Slot) bool { return !s.cfg.Members.View().Ring.Group(slot).Has(view.Self.ID) }
+	if view.Self.Lifecycle != gossip.Settled {
+		return nil
+	}
 	slots := s.cfg.Store.Held()
 	for slot := range slots.All() {
 		if view.Ring.Group(slot).Has(view.Self.ID) {
 			slots.Remove(slot)
 		}
 	}
-	if view.Self.Lifecycle != gossip.Settled {
-		return nil
-	}
 	if err := s.handOver(ctx, view, slots); err != nil {
 		return err
 	}
+	// A newer roster may have given a slot back meanwhile.
+	foreign := func(slot ring.Slot) bool { return !s.cfg.Members.View().Ring.Group(slot).Has(view.Self.ID) }
 	return s.drop(ctx, slots, foreign)
 }
 
