@@ -38,6 +38,10 @@ type pull struct {
 	issued uint32 // the epoch when the latest question was put
 }
 
+func (s *Service) backgroundPull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) *pull {
+	return &pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.PeerTimeout, paced: true}
+}
+
 func (p *pull) run() error {
 	if err := p.compare([]merkle.Range{{}}); err != nil {
 		return fmt.Errorf("%s: %w", p.from.Name, err)

@@ -8,25 +8,17 @@
 package repair
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/errgroup"
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
-	"dynonode/internal/record"
-	"dynonode/internal/wait"
-	"dynonode/internal/wire"
-	"dynonode/ring"
 	"dynonode/storage"
 )
 
@@ -105,96 +97,6 @@ func (s *Service) Close() {
 	s.cancel()
 	s.jobs.mu.Unlock()
 	s.tasks.Wait()
-}
-
-// Pull merges into the local copy of slots all that from has. A client waits for
-// it, so it does not rest.
-func (s *Service) Pull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) error {
-	p := pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.RequestTimeout}
-	return p.run()
-}
-
-// Reconcile leaves this node and another each with all that the other had of a key.
-// Each makes one pass, since the digests of a busy key may never agree.
-func (s *Service) Reconcile(ctx context.Context, with *gossip.Node, key record.Key) error {
-	view := s.cfg.Members.View()
-	var passes errgroup.Group
-	passes.Go(func() error {
-		question := wire.AppendUint64(wire.AppendUint16(nil, uint16(view.Self.ID)), uint64(key.Pos))
-		s.sent.Add(float64(len(question)))
-		_, err := with.Peer.Call(ctx, peer.OpReconcile, view.Epoch, question)
-		return err
-	})
-	return errors.Join(s.pullAt(ctx, with, key.Pos), passes.Wait())
-}
-
-func (s *Service) handleReconcile(ctx context.Context, m peer.Message) ([]byte, error) {
-	in := wire.NewReader(m.Payload)
-	id, pos := ring.NodeID(in.Uint16()), record.Position(in.Uint64())
-	if err := cmp.Or(in.Close(), s.cfg.Members.Counts()); err != nil {
-		return nil, err
-	}
-	from := s.cfg.Members.View().Node(id)
-	if from == nil || from.Peer == nil {
-		return nil, errors.New("the caller is not in the roster")
-	}
-	return nil, s.pullAt(ctx, from, pos)
-}
-
-func (s *Service) pullAt(ctx context.Context, from *gossip.Node, pos record.Position) error {
-	p := pull{Service: s, ctx: ctx, from: from, timeout: s.cfg.RequestTimeout, whole: true}
-	return p.fetchAt(pos)
-}
-
-func (s *Service) backgroundPull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) *pull {
-	return &pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.PeerTimeout, paced: true}
-}
-
-// partners returns the slots that the local node shares with each other one.
-func partners(view *gossip.View) map[*gossip.Node]*ring.SlotSet {
-	shared := map[*gossip.Node]*ring.SlotSet{}
-	for _, node := range view.Nodes {
-		if slots := view.Ring.Shared(view.Self.ID, node.ID); node != view.Self && !slots.Empty() {
-			shared[node] = slots
-		}
-	}
-	return shared
-}
-
-func (s *Service) runAntiEntropy() {
-	var view *gossip.View
-	var shared map[*gossip.Node]*ring.SlotSet
-	// The jitter keeps nodes that started together from repairing in step.
-	for wait.For(s.ctx, s.cfg.Interval-rand.N(s.cfg.Interval/10+1)) {
-		if present := s.cfg.Members.View(); present != view {
-			view, shared = present, partners(present)
-		}
-		whole := true
-		for node, slots := range shared {
-			err := errors.New("it cannot take part now")
-			if node.State() == gossip.Normal && node.Reachable() && s.swept() {
-				p := s.backgroundPull(s.ctx, node, slots)
-				p.scope.routine = true
-				err = p.run()
-			}
-			if err != nil {
-				whole = false
-				s.cfg.Logger.Debug("anti-entropy was cut short", "peer", node.Name, "err", err)
-			}
-		}
-		if s.rounds.Inc(); whole {
-			s.repaired.Store(s.cfg.Now().UnixNano())
-		}
-	}
-}
-
-// LastRepair returns when the node last compared all its slots with all their replicas, or
-// the zero time if it has not since it started.
-func (s *Service) LastRepair() time.Time {
-	if at := s.repaired.Load(); at != 0 {
-		return time.Unix(0, at)
-	}
-	return time.Time{}
 }
 
 // during returns a context that ends when the members change.

@@ -1,0 +1,56 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"dynonode/gossip"
+	"dynonode/internal/peer"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+	"dynonode/ring"
+)
+
+// This file has the repairs that a client's request waits for.
+
+// Pull merges into the local copy of slots all that from has. A client waits for
+// it, so it does not rest.
+func (s *Service) Pull(ctx context.Context, from *gossip.Node, slots *ring.SlotSet) error {
+	p := pull{Service: s, ctx: ctx, from: from, scope: scope{slots: slots}, timeout: s.cfg.RequestTimeout}
+	return p.run()
+}
+
+// Reconcile leaves this node and another each with all that the other had of a key.
+// Each makes one pass, since the digests of a busy key may never agree.
+func (s *Service) Reconcile(ctx context.Context, with *gossip.Node, key record.Key) error {
+	view := s.cfg.Members.View()
+	var passes errgroup.Group
+	passes.Go(func() error {
+		question := wire.AppendUint64(wire.AppendUint16(nil, uint16(view.Self.ID)), uint64(key.Pos))
+		s.sent.Add(float64(len(question)))
+		_, err := with.Peer.Call(ctx, peer.OpReconcile, view.Epoch, question)
+		return err
+	})
+	return errors.Join(s.pullAt(ctx, with, key.Pos), passes.Wait())
+}
+
+func (s *Service) handleReconcile(ctx context.Context, m peer.Message) ([]byte, error) {
+	in := wire.NewReader(m.Payload)
+	id, pos := ring.NodeID(in.Uint16()), record.Position(in.Uint64())
+	if err := cmp.Or(in.Close(), s.cfg.Members.Counts()); err != nil {
+		return nil, err
+	}
+	from := s.cfg.Members.View().Node(id)
+	if from == nil || from.Peer == nil {
+		return nil, errors.New("the caller is not in the roster")
+	}
+	return nil, s.pullAt(ctx, from, pos)
+}
+
+func (s *Service) pullAt(ctx context.Context, from *gossip.Node, pos record.Position) error {
+	p := pull{Service: s, ctx: ctx, from: from, timeout: s.cfg.RequestTimeout, whole: true}
+	return p.fetchAt(pos)
+}
