@@ -54,6 +54,9 @@ func (n *Node) State() State { return State(n.state.Load()) }
 // false long before the node is convicted. One that is Leaving answers as an old owner.
 func (n *Node) Reachable() bool { return n.State() != Down && n.Peer.Reachable() }
 
+// Reaches reports whether node is the local one, or a remote one that is Reachable.
+func (v *View) Reaches(node *Node) bool { return node == v.Self || node.Reachable() }
+
 func (s *Service) newView(roster Roster, table *ring.Ring) *View {
 	v := &View{
 		Epoch: roster.Epoch, Placed: roster.Placed, Replicas: roster.Replicas, Cluster: roster.Cluster, Ring: table,
