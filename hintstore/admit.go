@@ -44,8 +44,8 @@ func (s *Store) Add(peer ring.NodeID, payloads [][]byte) {
 	_ = s.append(peer, payloads, size) // counted there
 }
 
-// Reservation is space for hints that are not yet stored. It ends with Commit or
-// Cancel, after which both do nothing. It is not safe for concurrent use.
+// Reservation is space for hints that are not yet stored. It must end with Commit.
+// It is not safe for concurrent use.
 type Reservation struct {
 	store    *Store
 	peers    []ring.NodeID
@@ -82,14 +82,6 @@ func (r *Reservation) Commit() error {
 	}
 	*r = Reservation{}
 	return errors.Join(errs...)
-}
-
-// Cancel gives the space back.
-func (r *Reservation) Cancel() {
-	if r.store != nil {
-		r.store.space.free(r.size * int64(len(r.peers)))
-	}
-	*r = Reservation{}
 }
 
 // admit takes space for some copies of the payloads, and returns the size of one.

@@ -48,8 +48,6 @@ type Config struct {
 	// MaxBytes bounds the hint records in all segments, finished ones included
 	// until they are cut off. A compaction briefly takes up to half as much again.
 	MaxBytes int64
-	// SyncInterval is how long an append may stay unsynced. Zero means a second.
-	SyncInterval time.Duration
 	// Now is the wall clock. It is read once, by Open.
 	Now     func() time.Time
 	Logger  *slog.Logger
@@ -83,7 +81,6 @@ func Open(cfg Config) (*Store, error) {
 		cfg.Now = time.Now
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
-	cfg.SyncInterval = cmp.Or(cfg.SyncInterval, time.Second)
 	s := &Store{cfg: cfg, clock: newClock(cfg.Now()), segments: make(map[ring.NodeID]*segment)}
 	s.space.limit = cfg.MaxBytes
 	s.metrics = newMetrics(s.Pending, s.space.used.Load)

@@ -48,14 +48,10 @@ func TestReservationsAreAllOrNothing(t *testing.T) {
 			r.t.Fatalf("got %v", err)
 		}
 		r.expect("pending", r.Pending(), 0)
-		first.Cancel()
-		second, err := r.Reserve(both, words("c"))
-		r.check(err)
 		r.Add(1, words("d"))
 		r.Add(1, words("e"))
-		r.check(second.Commit())
-		second.Cancel()
-		r.expectDrain(1, "d", "c")
+		r.check(first.Commit())
+		r.expectDrain(1, "d", "a")
 
 		r.expect("stored", count(r.metrics.stored), 3)
 		r.expect("delivered", count(r.metrics.delivered), 2)

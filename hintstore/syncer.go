@@ -7,6 +7,8 @@ import (
 )
 
 const (
+	// syncInterval is how long an append may stay unsynced.
+	syncInterval = time.Second
 	// retryInterval is how often a failing disk is tried again.
 	retryInterval = time.Second
 	// probeSize is how much a file must be able to grow to count as writable.
@@ -60,9 +62,9 @@ func (g *segment) runSyncer(ctx context.Context) {
 			return
 		case <-g.dirtied:
 			if g.failure() != nil {
-				due = time.After(min(retryInterval, g.store.cfg.SyncInterval))
+				due = time.After(retryInterval)
 			} else if due == nil {
-				due = time.After(g.store.cfg.SyncInterval)
+				due = time.After(syncInterval)
 			}
 			continue
 		case <-g.rounds.wanted:
