@@ -18,7 +18,7 @@ func configCommand() *cobra.Command {
 
 The output is a file for --config. Comments say where the values came from.
 Secrets are left out.`,
-		Args: cobra.NoArgs,
+		Args: onlySettings,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := node.Load(flags, os.Getenv); err != nil {
 				return err

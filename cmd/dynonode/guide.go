@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,7 @@ var groups = []struct {
 	{"Move data:", []string{"backup", "restore", "import", "compact"}},
 }
 
-// examples are for the commands that bring none of their own.
+// examples are for the help, by the name of the command.
 var examples = map[string]string{
 	"dynonode": `  dynonode dev                       # three nodes on this machine
   redis-cli -p 6379 set greeting hi  # write through one
@@ -47,11 +46,8 @@ func guide(root *cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 	}
 	for _, cmd := range root.Commands() {
-		cmd.Example = cmp.Or(cmd.Example, examples[cmd.Name()])
+		cmd.Example = examples[cmd.Name()]
 		completeFlags(cmd)
-		if cmd.Flags().Lookup("config") != nil {
-			cmd.Args = onlySettings
-		}
 		for _, group := range groups {
 			if slices.Contains(group.commands, cmd.Name()) {
 				cmd.GroupID = group.title

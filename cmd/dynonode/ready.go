@@ -1,22 +1,6 @@
 package main
 
-import (
-	"os"
-
-	"github.com/spf13/cobra"
-
-	"dynonode/internal/admin"
-	"dynonode/internal/node"
-)
-
-// adminFlag gives cmd the flag --admin, and returns the client of the node that it names.
-func adminFlag(cmd *cobra.Command) *admin.Client {
-	client := new(admin.Client)
-	cmd.Flags().StringVar(&client.Addr, "admin", node.DefaultConfig().AdminListen, "the node's admin `address`")
-	cmd.Flags().StringVar(&client.TokenFile, "admin-token-file", os.Getenv("DYNONODE_ADMIN_TOKEN_FILE"),
-		"`file` with the token that operations need from another machine, or $DYNONODE_ADMIN_TOKEN_FILE")
-	return client
-}
+import "github.com/spf13/cobra"
 
 // readyCommand is the health check of an image that has no curl.
 func readyCommand() *cobra.Command {

@@ -23,7 +23,7 @@ func serveCommand() *cobra.Command {
 
 Each flag is also an environment variable, such as DYNONODE_DATA_DIR, and a key
 of the --config file. A flag beats the environment, which beats the file.`,
-		Args: cobra.NoArgs,
+		Args: onlySettings,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := node.Load(flags, os.Getenv); err != nil {
 				return err
