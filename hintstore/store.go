@@ -52,7 +52,7 @@ type Config struct {
 	Now     func() time.Time
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
-	// Ready reports whether a peer is Normal and reachable.
+	// Ready reports whether a peer's hints should be given to Ship now.
 	Ready func(ring.NodeID) bool
 	// Ship sends concatenated payloads, and may keep the slice. A nil error means
 	// that the peer has stored them durably. It must set a deadline of its own.

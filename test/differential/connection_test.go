@@ -184,7 +184,6 @@ func checkFraming(p *pair) {
 	p.cover("QUIT")
 }
 
-// checkMulti shows that a refused transaction leaves what a discarded one does.
 func checkDyno(p *pair) {
 	node := p.node()
 	node.do("DYNO.CONSISTENCY", "READ", "dc_one")
