@@ -37,7 +37,18 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interv
 // Listen listens on TCP.
 func (OS) Listen(addr string) (net.Listener, error) {
 	config := net.ListenConfig{KeepAliveConfig: keepAlive}
-	return config.Listen(context.Background(), "tcp", addr)
+	listener, err := config.Listen(context.Background(), "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	return quickListener{listener}, nil
+}
+
+type quickListener struct{ net.Listener }
+
+func (l quickListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return quicken(conn), err
 }
 
 // ListenPacket listens on UDP.
@@ -46,7 +57,8 @@ func (OS) ListenPacket(addr string) (net.PacketConn, error) { return net.ListenP
 // Dial connects over TCP.
 func (OS) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	dialer := net.Dialer{KeepAliveConfig: keepAlive}
-	return dialer.DialContext(ctx, "tcp", addr)
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
+	return quicken(conn), err
 }
 
 // Lookup resolves a host name or parses an IP address.
