@@ -42,7 +42,8 @@ type batch struct {
 	reconcile map[*gossip.Node][]*item
 	items     []item // each key once
 	byPos     map[record.Position]*item
-	uses      []*item // for each key of each request in turn
+	arena     record.Arena // for the items' records
+	uses      []*item      // for each key of each request in turn
 }
 
 // spareBatches keeps the memory of those that have been released.
@@ -76,7 +77,8 @@ func (b *batch) release() {
 			delete(b.byPos, b.items[i].key.Pos)
 		}
 		clear(b.items)
-		*b = batch{items: b.items[:0], uses: b.uses[:0], byPos: b.byPos}
+		b.arena.Reset()
+		*b = batch{items: b.items[:0], uses: b.uses[:0], byPos: b.byPos, arena: b.arena}
 		spareBatches.Put(b)
 	}
 }
@@ -98,7 +100,7 @@ func (b *batch) load(r *storage.Reader) {
 	r.Each(len(b.items), func(i int) record.Position { return b.items[i].key.Pos }, func(i int) {
 		it := &b.items[i]
 		found := r.Get(it.key)
-		if it.Record, it.digest = found.Keep(), found.Digest(); found.Damaged {
+		if it.Record, it.digest = found.Keep(&b.arena), found.Digest(); found.Damaged {
 			it.declined = errDamaged
 		}
 		it.stored, it.large, it.highest = found.Elements != nil, found.Elements.Large(), found.Record.Highest()
@@ -165,7 +167,7 @@ func (it *item) open(r *storage.Reader) {
 		if it.Elements = found.Collection(); found.Damaged {
 			it.declined = errDamaged
 		}
-		it.Absorb(found.Keep(), nil)
+		it.Absorb(found.Keep(nil), nil)
 	}
 	if len(it.foreign) > 0 {
 		it.Absorb(record.Record{}, it.foreign)

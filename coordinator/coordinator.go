@@ -87,7 +87,7 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 	c.lanes = newLanes(c.serveRound)
 	c.gate = newGate(c.lanes.submit)
 	c.alone, c.local, c.global = newSteward(c, storage.LocalDC), newSteward(c, storage.LocalDC), newSteward(c, storage.AllDCs)
-	for _, op := range []peer.Op{peer.OpStamps, peer.OpConfirm, peer.OpStore, peer.OpAccept} {
+	for _, op := range []peer.Op{peer.OpStamps, peer.OpConfirm, peer.OpStore, peer.OpCopy, peer.OpAccept} {
 		server.Handle(op, c.replica.handle)
 	}
 	server.Handle(peer.OpForward, c.handleForward)

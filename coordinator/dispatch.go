@@ -93,7 +93,7 @@ func (c *Coordinator) dispatch(requests []*Request) {
 			} else {
 				c.gate.enter(caller, parts, start)
 				<-done
-				caller.answered = time.Now()
+				caller.asked, caller.answered = start, time.Now()
 			}
 		}
 

@@ -6,26 +6,26 @@ import (
 )
 
 const (
-	// A caller gains a point each time it is back within eagerGap of its answer, and loses
-	// half of them when it is not. From eagerPoints on it is eager.
-	eagerGap    = 3 * time.Millisecond
+	// A caller gains a point each time it is back within eagerGap of its answer, or within
+	// the time that the answer took. Otherwise it loses half. From eagerPoints on it is eager.
+	eagerGap    = 2 * time.Millisecond
 	eagerPoints = 16
 	// The gate holds writes only among minEager callers or more, for at most maxHold, and
 	// until there are fullRound of them.
 	minEager  = 8
-	maxHold   = 4 * time.Millisecond
+	maxHold   = 8 * time.Millisecond
 	fullRound = 128
 )
 
 // Caller is what the coordinator remembers of a connection from one Do to the next.
 type Caller struct {
-	answered time.Time
-	points   int
-	passed   uint64 // the gate's turn in which its last writes passed, or zero
+	asked, answered time.Time
+	points          int
+	passed          uint64 // the gate's turn in which its last writes passed, or zero
 }
 
 func (c *Caller) eagerAt(now time.Time) bool {
-	if now.Sub(c.answered) > eagerGap {
+	if now.Sub(c.answered) > max(eagerGap, c.answered.Sub(c.asked)) {
 		c.points /= 2
 	} else {
 		c.points = min(c.points+1, 4*eagerPoints)

@@ -98,7 +98,7 @@ func (r *round) confirm(b *batch, q confirmQuestion, inspect func(confirmAnswer)
 	q.keys = b.digests()
 	counted := r.poll(r.candidates(), func(node *gossip.Node, done peer.Answer) {
 		if node == r.view.Self {
-			r.c.replica.conclude(r.view.Epoch, nil, seq, nil, done)
+			r.c.replica.conclude(r.view.Epoch, nil, seq, storage.Prompt, nil, done)
 			return
 		}
 		own := q

@@ -28,30 +28,31 @@ func (p replica) handle(m peer.Message, answer peer.Answer) {
 		payload []byte
 		seq     storage.Seq
 		err     error
+		pace    = storage.Pace(m.Op == peer.OpCopy)
 	)
 	switch in := wire.NewReader(m.Payload); m.Op {
 	case peer.OpStamps:
 		payload, err = p.stamps(in)
 	case peer.OpConfirm:
 		payload, seq, err = p.confirm(in)
-	case peer.OpStore:
-		payload, seq, err = p.merge(in, m.Deadline)
+	case peer.OpStore, peer.OpCopy:
+		payload, seq, err = p.merge(in, pace, m.Deadline)
 	default:
 		seq, err = p.accept(in)
 	}
-	p.conclude(m.Epoch, payload, seq, err, answer)
+	p.conclude(m.Epoch, payload, seq, pace, err, answer)
 }
 
 // conclude looks at the epoch last. A node that takes over a slot reads it from
 // replicas that have the new epoch, so it sees all that counted under the old.
-func (p replica) conclude(epoch uint32, payload []byte, seq storage.Seq, err error, answer peer.Answer) {
+func (p replica) conclude(epoch uint32, payload []byte, seq storage.Seq, pace storage.Pace, err error, answer peer.Answer) {
 	switch {
 	case err != nil:
 		answer(nil, err)
 	case epoch < p.members.View().Placed:
 		answer(nil, peer.ErrStale)
 	default:
-		p.store.WhenDurable(seq, func(err error) { answer(payload, err) })
+		p.store.WhenDurable(seq, pace, func(err error) { answer(payload, err) })
 	}
 }
 
@@ -100,9 +101,12 @@ func (p replica) confirm(in *wire.Reader) (payload []byte, seq storage.Seq, err 
 			return
 		}
 		r.Each(len(q.keys), func(i int) record.Position { return q.keys[i].key.Pos }, func(i int) {
+			if r.Has(q.keys[i].key, q.keys[i].digest) {
+				return
+			}
 			if found := r.Get(q.keys[i].key); found.Damaged {
 				refusal = storage.ErrDamaged
-			} else if found.Digest() != q.keys[i].digest {
+			} else {
 				a.differences = append(a.differences, difference{q.keys[i].key, found.Record, found.Delta().Elements, found.Elements.Large()})
 			}
 		})
@@ -130,12 +134,12 @@ func grant(r *storage.Reader, q confirmQuestion) (a confirmAnswer, err error) {
 
 // merge looks at the ballots after it has merged. A claim reads after it has
 // raised them. So a new steward sees every write that counts for the old one.
-func (p replica) merge(in *wire.Reader, deadline time.Time) (payload []byte, seq storage.Seq, err error) {
+func (p replica) merge(in *wire.Reader, pace storage.Pace, deadline time.Time) (payload []byte, seq storage.Seq, err error) {
 	issued, f := in.Uvarint(), readFence(in)
 	if err := in.Err(); err != nil {
 		return nil, 0, err
 	}
-	if seq, err = p.store.Merge(in.Rest(), uint32(issued), deadline); err != nil {
+	if seq, err = p.store.MergeAt(pace, in.Rest(), uint32(issued), deadline); err != nil {
 		return nil, 0, err
 	}
 	var outbid []storage.Bid

@@ -126,6 +126,12 @@ func judgeStore(_ *gossip.Node, payload []byte) error {
 func (r *round) scatter(w *write, to *span) (<-chan answer, int) {
 	answers, open := make(chan answer, len(to.nodes)), 0
 	deadline := time.Now().Add(max(r.c.cfg.PeerTimeout, r.c.cfg.RequestTimeout))
+	var needed nodeSet
+	for _, node := range r.candidates() {
+		if to.quorum.wants(node.ID, needed) {
+			needed.add(node.ID)
+		}
+	}
 	var whole parcel
 	if to.groups == 1 {
 		whole = w.whole()
@@ -146,7 +152,9 @@ func (r *round) scatter(w *write, to *span) (<-chan answer, int) {
 			open++
 		}
 		m := r.message(peer.OpStore, p.payload)
-		m.Deadline = deadline
+		if m.Deadline = deadline; !needed.has(node.ID) {
+			m.Op = peer.OpCopy
+		}
 		r.send(node, m, func(payload []byte, err error) {
 			if err != nil && !errors.Is(err, peer.ErrStale) {
 				r.c.hint(node, w, p)

@@ -102,7 +102,12 @@ func New(nodes []Node, replicas int) *Ring {
 func (r *Ring) DCs() []string { return r.dcs }
 
 // Group returns every replica of slot.
-func (r *Ring) Group(slot Slot) *Group { return r.groups[slot] }
+func (r *Ring) Group(slot Slot) *Group {
+	if len(r.all) == 1 { // saves a cache miss
+		return r.all[0]
+	}
+	return r.groups[slot]
+}
 
 // Groups returns each group once.
 func (r *Ring) Groups() []*Group { return r.all }

@@ -17,16 +17,19 @@ type Slot uint16
 
 var errSlot = errors.New("slot is out of range")
 
-// crcTable drives CRC-16/XMODEM, the checksum that Redis Cluster specifies.
-var crcTable = func() (table [256]uint16) {
-	for i := range table {
+// crcTables drive CRC-16/XMODEM, the checksum that Redis Cluster specifies, four bytes at a
+// time. Table n has the checksum of each byte with n zeros behind it.
+var crcTables = func() (tables [4][256]uint16) {
+	for i := range 256 {
 		crc := uint16(i) << 8
-		for range 8 {
-			crc = crc<<1 ^ 0x1021*(crc>>15)
+		for n := range tables {
+			for range 8 {
+				crc = crc<<1 ^ 0x1021*(crc>>15)
+			}
+			tables[n][i] = crc
 		}
-		table[i] = crc
 	}
-	return table
+	return tables
 }()
 
 // SlotOf returns the slot of key: that of its {hash tag} if it has one.
@@ -37,8 +40,11 @@ func SlotOf(key []byte) Slot {
 		}
 	}
 	var crc uint16
+	for ; len(key) >= 4; key = key[4:] {
+		crc = crcTables[3][byte(crc>>8)^key[0]] ^ crcTables[2][byte(crc)^key[1]] ^ crcTables[1][key[2]] ^ crcTables[0][key[3]]
+	}
 	for _, b := range key {
-		crc = crc<<8 ^ crcTable[byte(crc>>8)^b]
+		crc = crc<<8 ^ crcTables[0][byte(crc>>8)^b]
 	}
 	return Slot(crc % Slots)
 }

@@ -2,9 +2,9 @@ package storage
 
 import (
 	"context"
+	"math"
+	"slices"
 	"time"
-
-	"dynonode/ring"
 )
 
 const (
@@ -13,17 +13,13 @@ const (
 	logPerMemtable = 2
 	// tendInterval is how often a failed disk is tried again, and the quota checked.
 	tendInterval = time.Second
+	// A checkpoint that is only for room takes sections until it has about foldBytes. Others
+	// take everything.
+	foldBytes, everything = 4 << 20, math.MaxInt
 )
 
-func (s *Store) frozenTable() *memtable {
-	if s.frozen == nil {
-		return nil
-	}
-	return s.frozen.table
-}
-
 func (s *Store) needsCheckpoint() bool {
-	return s.active.bytes >= s.cfg.MemtableBytes || s.log.segmentBytes() >= int64(logPerMemtable*s.cfg.MemtableBytes)
+	return s.activeBytes >= s.cfg.MemtableBytes || s.log.bytes() >= int64(logPerMemtable*s.cfg.MemtableBytes)
 }
 
 func (s *Store) requestCheckpoint() { signal(s.wake) }
@@ -36,6 +32,8 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 		case demands <- outcome:
 		case err := <-outcome:
 			return err
+		case <-s.stopped:
+			return errClosed
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -53,7 +51,7 @@ func (s *Store) runCheckpoints() {
 		case <-s.wake:
 		case <-tend.C:
 		case outcome := <-s.demands:
-			err := s.checkpoint()
+			err := s.checkpoint(everything)
 			if outcome <- err; err != nil {
 				s.log.fail(err)
 			}
@@ -61,12 +59,18 @@ func (s *Store) runCheckpoints() {
 		// Space in the log and under deleted keys comes back before the quota is judged.
 		over := s.cfg.MaxBytes > 0 && s.usedBytes() >= s.cfg.MaxBytes
 		s.mu.Lock()
-		squeezed := over && (s.active.bytes > 0 || s.log.segmentBytes() > longestHeader)
-		needed := s.broken == nil && (s.needsCheckpoint() || squeezed || s.log.failure() != nil)
+		squeezed := over && (s.activeBytes > 0 || s.log.bytes() > longestHeader)
+		amount, needed := min(foldBytes, s.cfg.MemtableBytes/2), s.needsCheckpoint()
+		if squeezed || s.log.failure() != nil {
+			amount, needed = everything, true
+		}
+		needed = needed && s.broken == nil
 		s.mu.Unlock()
 		if needed {
-			if err := s.checkpoint(); err != nil {
+			if err := s.checkpoint(amount); err != nil {
 				s.log.fail(err)
+			} else if amount != everything {
+				s.requestCheckpoint() // it may not have been enough
 			}
 		}
 		if over {
@@ -78,7 +82,7 @@ func (s *Store) runCheckpoints() {
 	}
 }
 
-func (s *Store) usedBytes() int64 { return s.engine.usedBytes() + s.log.segmentBytes() }
+func (s *Store) usedBytes() int64 { return s.engine.usedBytes() + s.log.bytes() }
 
 func (s *Store) checkQuota() {
 	if s.cfg.MaxBytes == 0 {
@@ -94,19 +98,22 @@ func (s *Store) checkQuota() {
 	}
 }
 
-// checkpoint folds the memory table into the engine. It is also how the store
-// recovers from a failed log: memory holds all that the log may have lost.
-func (s *Store) checkpoint() error {
+// checkpoint folds an amount of the memory table into the engine. Folding everything is also
+// how the store recovers from a failed log: memory holds all that the log may have lost.
+func (s *Store) checkpoint(amount int) error {
 	start := time.Now()
 	if err := s.fold(); err != nil { // one that failed earlier
 		return err
 	}
 	recovering := s.log.failure() != nil
+	if recovering {
+		amount = everything
+	}
 	segment, err := s.log.rotate()
 	if err != nil {
 		return err
 	}
-	if err := s.freeze(segment); err != nil {
+	if err := s.freeze(segment, amount); err != nil {
 		return err
 	}
 	if err := s.fold(); err != nil {
@@ -119,28 +126,48 @@ func (s *Store) checkpoint() error {
 	return nil
 }
 
-func (s *Store) freeze(segment uint64) error {
+func (s *Store) freeze(segment uint64, amount int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.broken != nil { // memory may hold a merge that took an unreadable record for none
 		return s.broken
 	}
-	c := &checkpoint{table: s.active, badRows: s.badRows, segment: segment}
-	c.state = sealState(segment, s.ceilings)
+	c := new(checkpoint)
+	var taken [sectionCount]bool
+	for !taken[s.turn] && (c.bytes < amount || c.bytes == 0) {
+		section := &s.sections[s.turn]
+		c.bytes += section.active.size()
+		section.frozen, section.active, section.from = section.active, nil, segment
+		taken[s.turn], c.tables[s.turn], s.turn = true, section.frozen, (s.turn+1)%sectionCount
+	}
 	var buf []byte
 	for slot := range s.dirty.All() {
-		buf = s.slots[slot].append(buf[:0])
-		c.slots = append(c.slots, frozenSlot{slot, seal(slot.Append(nil), buf)})
+		if taken[sectionOf(slot)] {
+			buf = s.slots[slot].append(buf[:0])
+			c.slots = append(c.slots, frozenSlot{slot, seal(slot.Append(nil), buf)})
+			s.dirty.Remove(slot)
+		}
 	}
-	s.frozen, s.active, s.badRows, s.dirty = c, newMemtable(s.active.index.used), nil, ring.SlotSet{}
+	s.badRows = slices.DeleteFunc(s.badRows, func(bad badRow) bool {
+		if taken[sectionOf(bad.slot())] {
+			c.badRows = append(c.badRows, bad)
+		}
+		return taken[sectionOf(bad.slot())]
+	})
+	c.state, c.segment = s.sealState(), s.firstSegment()
+	s.folding, s.activeBytes = c, s.activeBytes-c.bytes
+	s.signalRoom()
+	return nil
+}
+
+func (s *Store) signalRoom() {
 	close(s.room)
 	s.room = make(chan struct{})
-	return nil
 }
 
 // fold writes the frozen checkpoint, if there is one, and drops the log before it.
 func (s *Store) fold() (err error) {
-	c := s.frozen // only this goroutine sets it
+	c := s.folding // only this goroutine sets it
 	if c == nil {
 		return nil
 	}
@@ -148,7 +175,11 @@ func (s *Store) fold() (err error) {
 		return err
 	}
 	s.mu.Lock()
-	s.frozen = nil
+	s.folding = nil
+	for i := range s.sections {
+		s.sections[i].frozen = nil
+	}
+	s.signalRoom()
 	s.mu.Unlock()
-	return removeSegmentsBefore(s.cfg.LogDir, c.segment)
+	return s.log.trim(c.segment)
 }

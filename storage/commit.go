@@ -35,6 +35,8 @@ func (l *log) commit(sync bool) {
 	group, upTo, failed := l.pending, l.appended, l.err != nil
 	sync = sync || l.mustSync
 	l.pending, l.spare, l.mustSync = l.spare[:0], nil, false
+	l.taken = upTo
+	l.overdue.Stop()
 	if !failed {
 		l.writing = time.Now()
 	}
@@ -96,6 +98,7 @@ func (l *log) nextSegment() error {
 		return err
 	}
 	l.segment.file.Close()
+	l.noteOlder(l.segment.number, l.segment.written)
 	l.segment = next
 	l.size.Store(next.written)
 	return nil

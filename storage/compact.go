@@ -41,7 +41,7 @@ func Compact(ctx context.Context, path string, progress func(done, total int64))
 		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, old.close()) }()
-	if _, _, err := (&Store{cfg: Config{DataFile: path}, engine: old}).loadState(); err != nil {
+	if _, err := (&Store{cfg: Config{DataFile: path}, engine: old}).loadState(); err != nil {
 		return 0, 0, err
 	}
 	defer os.Remove(path + compactSuffix)

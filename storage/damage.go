@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"dynonode/internal/record"
+	"dynonode/ring"
 )
 
 // damage stands in for a record that failed its checksum. Until it is mended
@@ -20,6 +21,8 @@ type badRow struct {
 	key   []byte
 	shelf shelf
 }
+
+func (b badRow) slot() ring.Slot { return row{key: b.key}.position().Slot() }
 
 // damageAt returns the damage at pos, or nil. st may be nil.
 func (st *slotState) damageAt(pos record.Position) *damage {
@@ -49,7 +52,7 @@ func (st *slotState) mend(pos record.Position) {
 func (r *Reader) quarantine(w row, shelf shelf) {
 	s := r.s
 	same := func(bad badRow) bool { return bad.shelf == shelf && bytes.Equal(bad.key, w.key) }
-	if slices.ContainsFunc(s.badRows, same) || s.frozen != nil && slices.ContainsFunc(s.frozen.badRows, same) {
+	if slices.ContainsFunc(s.badRows, same) || s.folding != nil && slices.ContainsFunc(s.folding.badRows, same) {
 		return
 	}
 	s.badRows = append(s.badRows, badRow{bytes.Clone(w.key), shelf})

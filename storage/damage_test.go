@@ -86,7 +86,7 @@ func TestABrokenStoreIsNotCheckpointed(t *testing.T) {
 		r.reopen()
 		r.flip("victim", 0)
 		r.wantError(r.tryWrite(set("victim", "old", 1)), "is damaged")
-		r.wantError(r.checkpoint(), "is damaged")
+		r.wantError(r.checkpoint(everything), "is damaged")
 		r.kill()
 		r.flip("fictim", 0)
 		r.open()

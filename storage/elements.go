@@ -28,12 +28,11 @@ func (r *Reader) collection(f *Found) *collection.Collection {
 		return c
 	}
 	c.Summary, c.Below = *f.Elements, &storedRows{r: r, key: f.Key}
-	if e := r.s.frozenTable().get(f.Key); e != nil {
-		c.Below = e.layer.Over(c.Below)
+	section := r.s.section(f.Key.Slot())
+	if e := section.frozen.get(f.Key); e != nil {
+		c.Below = section.frozen.layerOf(e).Over(c.Below)
 	}
-	if e := r.s.active.get(f.Key); e != nil {
-		c.Top = e.layer
-	}
+	c.Top = section.active.layerOf(section.active.get(f.Key))
 	return c
 }
 
@@ -99,7 +98,7 @@ func (r *Reader) salvage(key record.Key) {
 	kept := &collection.Collection{Top: &collection.Layer{Cleared: true}}
 	kept.Merge(r.Get(key).Record.Head, old.Collection().All())
 	r.s.forgetBuckets(key)
-	r.s.active.put(&old, old.Record, kept, kept.Summarize().KeyDigest(key, &old.Record), r.seq)
+	r.store(&old, &Found{Key: key, Record: old.Record, Elements: kept.Summarize()}, kept.Top, r.seq)
 	r.markDamaged(key.Pos)
 }
 

@@ -30,7 +30,7 @@ func (e Engine) Path(dir string) (string, error) {
 // table is one of an engine's ordered sets of rows. Every value starts with two checksums:
 // see seal.
 //
-//	meta        "state" → format, first log segment to replay, ceilings
+//	meta        "state" → format, each section's first log segment to replay, ceilings
 //	            "newest" → the log segment that the latest start began
 //	slots       slot (2 bytes) → slotState
 //	live, dead  position (8 bytes), 0, name         → cells

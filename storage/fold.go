@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"sort"
 
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
@@ -12,9 +13,11 @@ import (
 // each, and syncs them all at once, which the log's syncs would have to wait for.
 const foldRows = 2048
 
-// checkpoint is the state of the store at one instant, on its way into the engine.
+// checkpoint is the state of some sections at one instant, on its way into the engine.
 type checkpoint struct {
-	table   *memtable
+	tables  [sectionCount]*memtable
+	orders  [sectionCount][]cell // made when they are first needed
+	bytes   int
 	slots   []frozenSlot // in order
 	badRows []badRow
 	state   []byte
@@ -51,27 +54,42 @@ func (c *checkpoint) write(e engine) error {
 	return e.sync()
 }
 
+func (c *checkpoint) cellsOf(slot ring.Slot) []cell {
+	i := sectionOf(slot)
+	if c.orders[i] == nil && c.tables[i] != nil {
+		c.orders[i] = c.tables[i].index.inOrder()
+	}
+	cells := c.orders[i]
+	from := func(slot ring.Slot) int {
+		return sort.Search(len(cells), func(i int) bool { return cells[i].pos.Slot() >= slot })
+	}
+	return cells[from(slot):from(slot+1)]
+}
+
 func (c *checkpoint) writeSlot(out changes, s frozenSlot) (rows int, err error) {
 	for _, bad := range c.badRows {
 		// An earlier checkpoint may have replaced it.
-		if (row{key: bad.key}).position().Slot() == s.slot && !intact(bad.key, out.get(table(bad.shelf), bad.key)) {
+		if bad.slot() == s.slot && !intact(bad.key, out.get(table(bad.shelf), bad.key)) {
 			err = cmp.Or(err, out.set(table(bad.shelf), bad.key, nil), out.dropElements(bad.key))
 		}
 	}
 	var key []byte
-	for pos, e := range c.table.inSlot(s.slot) {
-		key, rows = appendRowKey(key[:0], record.Key{Pos: pos, Name: e.name()}), rows+1
-		if e.below != nowhere && e.below != e.shelf {
-			err = cmp.Or(err, out.set(table(e.below), key, nil))
+	m := c.tables[sectionOf(s.slot)]
+	for _, at := range c.cellsOf(s.slot) {
+		e := m.entry(at)
+		key, rows = appendRowKey(key[:0], record.Key{Pos: at.pos, Name: e.name()}), rows+1
+		if e.below() != nowhere && e.below() != e.shelf() {
+			err = cmp.Or(err, out.set(table(e.below()), key, nil))
 		}
-		if e.shelf != nowhere {
-			err = cmp.Or(err, out.set(table(e.shelf), key, rowValue(key, e)))
+		if e.shelf() != nowhere {
+			err = cmp.Or(err, out.set(table(e.shelf()), key, rowValue(key, e)))
 		}
-		if e.layer != nil && e.layer.Cleared {
+		layer := m.layerOf(e)
+		if layer != nil && layer.Cleared {
 			err = cmp.Or(err, out.dropElements(key))
 		}
-		if e.layer != nil {
-			e.layer.Changes(func(w collection.Row) bool {
+		if layer != nil {
+			layer.Changes(func(w collection.Row) bool {
 				if rows++; w.Value != nil {
 					w.Value = seal(w.Key, w.Value)
 				}

@@ -1,94 +1,109 @@
 package storage
 
 import (
+	"cmp"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"dynonode/internal/record"
 )
 
 // index finds the entries of a memory table by position. It is not a Go map because a
 // lookup's cost is its cache misses, and Reader.Each must be able to take those apart.
+// The cells of a position lie between its home and the next cell that is not in use.
 type index struct {
-	cells []cell // a power of two of them, at most half in use
-	used  int
+	cells []cell // a power of two of them, at most five in eight in use
+	count int
 	// A position's home is the top of its product with scatter, which no client can know.
 	scatter uint64
 	shift   uint8
 }
 
+// cell says where an entry is.
 type cell struct {
-	pos   record.Position
-	first *entry
+	pos           record.Position
+	chunk, offset uint32
 }
 
-func newIndex(room int) index {
-	width := bits.Len(uint(max(2*room, 256) - 1))
+const cellBytes = 16
+
+func (c cell) used() bool { return c.chunk != 0 }
+
+func newIndex(cells int) index {
+	width := bits.Len(uint(max(cells, 8) - 1))
 	return index{cells: make([]cell, 1<<width), scatter: rand.Uint64() | 1, shift: uint8(64 - width)}
 }
 
+func (x *index) size() int                    { return cellBytes * len(x.cells) }
 func (x *index) home(pos record.Position) int { return int(uint64(pos) * x.scatter >> x.shift) }
+func (x *index) after(i int) int              { return (i + 1) & (len(x.cells) - 1) }
 
-// find returns the cell of pos, which is an empty one if it has none.
-func (x *index) find(pos record.Position) *cell {
-	for i := x.home(pos); ; i = (i + 1) & (len(x.cells) - 1) {
-		if c := &x.cells[i]; c.first == nil || c.pos == pos {
-			return c
-		}
-	}
-}
-
-// add puts e before the other entries at pos.
-func (x *index) add(pos record.Position, e *entry) {
-	if 2*x.used >= len(x.cells) {
-		old := *x
-		*x = newIndex(2 * old.used)
-		x.used = old.used
-		for _, c := range old.cells {
-			if c.first != nil {
-				*x.find(c.pos) = c
+// add returns a new cell for pos, which the caller must put to use.
+func (x *index) add(pos record.Position) *cell {
+	if 8*x.count >= 5*len(x.cells) {
+		old := x.cells
+		*x = newIndex(2 * len(old))
+		for _, c := range old {
+			if c.used() {
+				*x.add(c.pos) = c
 			}
 		}
 	}
-	c := x.find(pos)
-	if c.first == nil {
-		x.used++
+	i := x.home(pos)
+	for x.cells[i].used() {
+		i = x.after(i)
 	}
-	e.next, *c = c.first, cell{pos, e}
+	x.cells[i].pos = pos
+	x.count++
+	return &x.cells[i]
+}
+
+// inOrder returns the cells in use, by position.
+func (x *index) inOrder() []cell {
+	cells := slices.DeleteFunc(slices.Clone(x.cells), func(c cell) bool { return !c.used() })
+	slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.pos, b.pos) })
+	return cells
 }
 
 // prefetchRun is how many keys are prefetched together: few enough to stay in the cache.
 const prefetchRun = 64
 
 // Each calls visit for 0 to n-1, having brought into the processor's cache what Get will
-// need for the key at each position. A lookup is a chain of three misses. Taking each step
-// for many keys at once lets the processor overlap them.
+// need for the key at each position. A lookup is a chain of misses. Taking each step for
+// many keys at once lets the processor overlap them.
 func (r *Reader) Each(n int, positionOf func(int) record.Position, visit func(int)) {
-	var positions [prefetchRun]record.Position
-	var entries [prefetchRun]*entry
-	var states [prefetchRun]*slotState
+	var keys [prefetchRun]struct {
+		pos   record.Position
+		table *memtable
+		state *slotState
+		cell  cell
+		entry entry
+	}
 	for start := 0; start < n; start += prefetchRun {
-		x, run, sum := &r.s.active.index, positions[:min(n-start, prefetchRun)], 0
+		run, sum := keys[:min(n-start, prefetchRun)], 0
 		for i := range run {
-			run[i] = positionOf(start + i)
-		}
-		for i, pos := range run {
-			entries[i], states[i] = x.cells[x.home(pos)].first, r.s.slots[pos.Slot()]
-		}
-		for i, pos := range run {
-			entries[i] = x.find(pos).first
-		}
-		for i := range run {
-			if e, st := entries[i], states[i]; e != nil && st != nil {
-				sum += len(e.data) + int(e.shelf) + len(st.dbs) + len(st.damage) + int(st.promises[LocalDC].Ballot)
+			k := &run[i]
+			k.pos, k.entry = positionOf(start+i), nil
+			if k.table, k.state = r.s.section(k.pos.Slot()).active, r.s.slots[k.pos.Slot()]; k.table != nil {
+				k.cell = k.table.index.cells[k.table.index.home(k.pos)]
 			}
 		}
 		for i := range run {
-			if e, st := entries[i], states[i]; e != nil && st != nil && len(st.dbs) > 0 {
-				sum += int(e.data[0]) + int(e.data[len(e.data)/2]) + int(e.data[len(e.data)-1]) + int(st.dbs[0].db)
+			k := &run[i]
+			for k.entry = range k.table.at(k.pos) {
+				break
 			}
 		}
-		r.prefetched = sum // so that the compiler keeps the loads
+		for i := range run {
+			if e := run[i].entry; e != nil {
+				sum += int(e[0]) + int(e[min(64, len(e)-1)]) + int(e[min(128, len(e)-1)]) + int(e[min(176, len(e)-1)])
+			}
+			if st := run[i].state; st != nil {
+				sum += int(st.highest) + len(st.damage) + int(st.first[0].db)
+			}
+		}
+		r.prefetched = sum + int(run[0].cell.chunk) // so that the compiler keeps the loads
 		for i := range run {
 			visit(start + i)
 		}

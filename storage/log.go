@@ -18,12 +18,23 @@ const (
 	// stuckAfter is how long one write may take before appends are refused, so
 	// that the other replicas take over from a disk that hangs.
 	stuckAfter = 2 * time.Second
+	// leisure is the longest that an Unhurried record waits for others to share a sync with.
+	leisure = 5 * time.Millisecond
 )
 
 var errStuck = errors.New("the disk does not answer")
 
 // Seq numbers the records of the log, from 1, since the store was opened.
 type Seq uint64
+
+// Pace says whether anybody is waiting for a record to be durable.
+type Pace bool
+
+// An Unhurried record is written with the next Prompt one, or after a few milliseconds.
+const (
+	Prompt    Pace = false
+	Unhurried Pace = true
+)
 
 type waiter struct {
 	seq  Seq
@@ -44,8 +55,10 @@ type log struct {
 	cfg     Config
 	metrics *metrics
 	size    atomic.Int64 // of the present segment
+	older   atomic.Int64 // of the others
 
 	wake      chan struct{}
+	overdue   *time.Timer // wakes the writer for Unhurried records
 	rotations chan chan rotation
 	stop      chan struct{}
 	stopped   chan struct{}
@@ -60,33 +73,44 @@ type log struct {
 	writing  time.Time // when the write in progress began, or zero
 	mustSync bool      // a pending record needs a sync even with a SyncInterval
 	appended Seq
+	taken    Seq // by the writer
 	durable  Seq
 	waiters  []waiter
 	err      error
+	sizes    map[uint64]int64 // of the older segments
 }
 
-func startLog(cfg Config, previous logEnd, metrics *metrics) (*log, error) {
+func startLog(cfg Config, previous logEnd, sizes map[uint64]int64, metrics *metrics) (*log, error) {
 	seg, err := createSegment(cfg.LogDir, previous)
 	if err != nil {
 		return nil, err
 	}
 	l := &log{
-		cfg: cfg, metrics: metrics, segment: seg,
+		cfg: cfg, metrics: metrics, segment: seg, sizes: map[uint64]int64{},
 		wake: make(chan struct{}, 1), rotations: make(chan chan rotation),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
+	for number, size := range sizes {
+		l.noteOlder(number, size)
+	}
+	l.overdue = time.AfterFunc(time.Hour, func() { signal(l.wake) })
+	l.overdue.Stop()
 	go l.run()
 	return l, nil
 }
 
-func (l *log) append(kind byte, body []byte, mustSync bool) (Seq, error) {
+func (l *log) append(kind byte, body []byte, pace Pace, mustSync bool) (Seq, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.troubleLocked(); err != nil {
 		return 0, err
 	}
 	if len(l.pending) == 0 {
-		l.pending = append(l.pending, make([]byte, markSize)...)
+		if l.pending = append(l.pending, make([]byte, markSize)...); pace == Unhurried {
+			l.overdue.Reset(leisure)
+		}
+	}
+	if pace == Prompt {
 		signal(l.wake)
 	}
 	start := len(l.pending)
@@ -108,11 +132,14 @@ func (l *log) awaitRoom(deadline time.Time) error {
 	return nil
 }
 
-func (l *log) whenDurable(seq Seq, done func(error)) {
+func (l *log) whenDurable(seq Seq, pace Pace, done func(error)) {
 	l.mu.Lock()
 	durable, err := seq <= l.durable, l.err
 	if !durable && err == nil {
 		l.waiters = append(l.waiters, waiter{seq, done})
+		if pace == Prompt && seq > l.taken {
+			signal(l.wake)
+		}
 	}
 	l.mu.Unlock()
 	if durable {
@@ -124,7 +151,7 @@ func (l *log) whenDurable(seq Seq, done func(error)) {
 
 func (l *log) await(seq Seq, deadline time.Time) error {
 	result := make(chan error, 1)
-	l.whenDurable(seq, func(err error) { result <- err })
+	l.whenDurable(seq, Prompt, func(err error) { result <- err })
 	if len(result) > 0 {
 		return <-result
 	}
@@ -136,7 +163,27 @@ func (l *log) await(seq Seq, deadline time.Time) error {
 	}
 }
 
-func (l *log) segmentBytes() int64 { return l.size.Load() }
+func (l *log) bytes() int64 { return l.size.Load() + l.older.Load() }
+
+func (l *log) noteOlder(number uint64, size int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sizes[number] = size
+	l.older.Add(size)
+}
+
+// trim removes the segments before first.
+func (l *log) trim(first uint64) error {
+	l.mu.Lock()
+	for number, size := range l.sizes {
+		if number < first {
+			delete(l.sizes, number)
+			l.older.Add(-size)
+		}
+	}
+	l.mu.Unlock()
+	return removeSegmentsBefore(l.cfg.LogDir, first)
+}
 
 func (l *log) failure() error {
 	l.mu.Lock()

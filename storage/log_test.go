@@ -63,13 +63,13 @@ func replayBytes(t *testing.T, data []byte) (records int, err error) {
 	if err := cfg.LogDir.WriteFile(segmentName(1), data); err != nil {
 		t.Fatal(err)
 	}
-	end, err := replayLog(cfg, 1, func(byte, []byte) error { records++; return nil })
+	end, _, err := replayLog(cfg, 1, func(uint64, byte, []byte) error { records++; return nil })
 	if err != nil {
 		return 0, err
 	}
 	again := 0
 	_, err = createSegment(cfg.LogDir, end)
-	_, second := replayLog(cfg, 1, func(byte, []byte) error { again++; return nil })
+	_, _, second := replayLog(cfg, 1, func(uint64, byte, []byte) error { again++; return nil })
 	if err != nil || second != nil || again != records {
 		t.Fatalf("the second start read %d of %d records: %v, %v", again, records, err, second)
 	}

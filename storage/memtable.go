@@ -3,145 +3,165 @@ package storage
 import (
 	"bytes"
 	"iter"
-
-	"github.com/tidwall/btree"
+	"slices"
 
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
-	"dynonode/internal/wire"
-	"dynonode/ring"
 )
-
-// shelf is the table that a record belongs in. Tombstones sit apart so
-// that listing keys never walks over them.
-type shelf uint8
 
 const (
-	nowhere shelf = iota
-	live
-	dead
+	// Entries of up to maxShared bytes lie side by side in chunks, which grow from
+	// minChunk to maxChunk as the table does.
+	maxShared          = 8 << 10
+	minChunk, maxChunk = 1 << 10, 256 << 10
+	// positionBytes is about what a key costs in a table's order.
+	positionBytes = 16
 )
 
-func shelfOf(rec *record.Record, elements *collection.Summary) shelf {
-	switch {
-	case rec.IsZero() && elements == nil:
-		return nowhere
-	case elements.TypeOf(rec) != record.None:
-		return live
-	default:
-		return dead
-	}
-}
-
-// entry is a key's whole record. Its bytes are never changed in place.
-type entry struct {
-	// data is the key's name, its own cells, and the summary of its elements if it has any.
-	data       []byte
-	digest     record.Digest
-	seq        Seq
-	next       *entry            // another key at the same position
-	layer      *collection.Layer // the changes to its elements, or nil
-	layerBytes int               // as counted in the table's size
-	nameBytes  uint32
-	shelf      shelf
-	below      shelf // where the record that this one hides is, or will be, in the engine
-}
-
-func (e *entry) name() []byte  { return e.data[:e.nameBytes:e.nameBytes] }
-func (e *entry) cells() []byte { return e.data[e.nameBytes:] }
-
-// entryOverhead is about what an entry costs beside its bytes.
-const entryOverhead = 160
-
-// readCells reads an entry's or a row's cells.
-func readCells(r *wire.Reader) (rec record.Record, elements *collection.Summary) {
-	if rec = record.ReadRecord(r); r.More() {
-		elements = collection.ReadSummary(r)
-	}
-	return rec, elements
-}
-
-// memtable holds the records written since a checkpoint began.
+// memtable holds the records written to one section since it was last frozen. A nil one
+// can be read.
 type memtable struct {
-	index index
-	order [ring.Slots]*btree.Set[record.Position]
-	bytes int
+	index  index
+	chunks [][]byte // the first is not used
+	open   uint32   // the chunk that is being filled
+	layers []layer
+	// Each position in use is in one of these. Sorting waits until an order is asked for.
+	sorted, fresh []record.Position
+	bytes         int // but for the index
 }
 
-func newMemtable(room int) *memtable { return &memtable{index: newIndex(room)} }
+// layer is the changes to a collection, and their size as the table has counted it.
+type layer struct {
+	*collection.Layer
+	counted int
+}
 
-// at returns the first of the entries at pos. m may be nil.
-func (m *memtable) at(pos record.Position) *entry {
+func newMemtable() *memtable { return &memtable{index: newIndex(0), chunks: make([][]byte, 1)} }
+
+func (m *memtable) size() int {
+	if m == nil {
+		return 0
+	}
+	return m.bytes + m.index.size()
+}
+
+func (m *memtable) entry(c cell) entry { return m.chunks[c.chunk][c.offset:] }
+
+// at yields the entries at pos.
+func (m *memtable) at(pos record.Position) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		if m == nil {
+			return
+		}
+		for i := m.index.home(pos); m.index.cells[i].used(); i = m.index.after(i) {
+			if c := m.index.cells[i]; c.pos == pos && !yield(m.entry(c)) {
+				return
+			}
+		}
+	}
+}
+
+// find returns the cell of key, or nil.
+func (m *memtable) find(key record.Key) *cell {
 	if m == nil {
 		return nil
 	}
-	return m.index.find(pos).first
-}
-
-// inSlot yields the entries of slot, in order.
-func (m *memtable) inSlot(slot ring.Slot) iter.Seq2[record.Position, *entry] {
-	return func(yield func(record.Position, *entry) bool) {
-		if m.order[slot] == nil {
-			return
+	for i := m.index.home(key.Pos); m.index.cells[i].used(); i = m.index.after(i) {
+		if c := &m.index.cells[i]; c.pos == key.Pos && bytes.Equal(m.entry(*c).name(), key.Name) {
+			return c
 		}
-		m.order[slot].Scan(func(pos record.Position) bool {
-			for e := m.at(pos); e != nil; e = e.next {
-				if !yield(pos, e) {
-					return false
-				}
-			}
-			return true
-		})
 	}
+	return nil
 }
 
-func (m *memtable) get(key record.Key) *entry {
-	e := m.at(key.Pos)
-	for e != nil && !bytes.Equal(e.name(), key.Name) {
-		e = e.next
+func (m *memtable) get(key record.Key) entry {
+	if c := m.find(key); c != nil {
+		return m.entry(*c)
 	}
-	return e
+	return nil
 }
 
-// seek returns the first position in use from pos on, within its slot.
+// layerOf returns the changes to the elements of e, or nil. e may be nil.
+func (m *memtable) layerOf(e entry) *collection.Layer {
+	if e == nil || e.number(atLayer) == 0 {
+		return nil
+	}
+	return m.layers[e.number(atLayer)-1].Layer
+}
+
+// seek returns the first position in use from pos on.
 func (m *memtable) seek(pos record.Position) (next record.Position, found bool) {
-	if m != nil && m.order[pos.Slot()] != nil {
-		m.order[pos.Slot()].Ascend(pos, func(p record.Position) bool {
-			next, found = p, true
-			return false
-		})
+	if m == nil {
+		return 0, false
 	}
-	return next, found
+	m.settle()
+	if i, _ := slices.BinarySearch(m.sorted, pos); i < len(m.sorted) {
+		return m.sorted[i], true
+	}
+	return 0, false
 }
 
-// put stores a copy of rec in place of old, and keeps the top layer of elements, which
-// may be nil.
-func (m *memtable) put(old *Found, rec record.Record, elements *collection.Collection, digest record.Digest, seq Seq) {
-	e := old.active
-	if e == nil {
-		pos := old.Key.Pos
-		if m.order[pos.Slot()] == nil {
-			m.order[pos.Slot()] = new(btree.Set[record.Position])
+// settle merges fresh into sorted, from the back.
+func (m *memtable) settle() {
+	slices.Sort(m.fresh)
+	end := len(m.sorted)
+	m.sorted = append(m.sorted, m.fresh...)
+	for before, pos := range slices.Backward(m.fresh) {
+		at, _ := slices.BinarySearch(m.sorted[:end], pos)
+		copy(m.sorted[at+before+1:], m.sorted[at:end])
+		m.sorted[at+before], end = pos, at
+	}
+	m.fresh = m.fresh[:0]
+}
+
+// put makes e the entry of its key, and keeps top, which may be nil, as the changes to its
+// elements. It copies e unless that is huge. below matters only if the key has no entry yet.
+func (m *memtable) put(pos record.Position, e entry, below shelf, top *collection.Layer) {
+	c, room, number := m.find(record.Key{Pos: pos, Name: e.name()}), 0, 0
+	if c == nil {
+		c, m.fresh, m.bytes = m.index.add(pos), append(m.fresh, pos), m.bytes+positionBytes
+	} else {
+		old := m.entry(*c)
+		if below, room, number = old.below(), old.number(atRoom), old.number(atLayer); old.huge() {
+			m.chunks[c.chunk], m.bytes, room = nil, m.bytes-room, 0
 		}
-		m.order[pos.Slot()].Insert(pos)
-		e = &entry{below: old.shelf}
-		m.index.add(pos, e)
-		m.bytes += entryOverhead
 	}
-	name := old.Key.Name
-	summary, size := elements.Summarize(), len(name)+rec.Size()
-	if summary != nil {
-		size += 160 // enough for most
+	switch {
+	case len(e) > maxShared:
+		if room = cap(e); !c.used() || m.chunks[c.chunk] != nil {
+			c.chunk, m.chunks = uint32(len(m.chunks)), append(m.chunks, nil)
+		}
+		m.chunks[c.chunk], c.offset, m.bytes = e, 0, m.bytes+room
+	case len(e) > room: // one that has outgrown its place may go on growing
+		room = min((len(e)+room/4+7)&^7, maxShared)
+		m.allot(c, room)
 	}
-	buf := rec.Append(append(make([]byte, 0, size), name...))
-	if summary != nil {
-		buf = summary.Append(buf)
+	e.setNumber(atRoom, room)
+	e.setNumber(atLayer, m.keepLayer(number, top))
+	if e[atBelow] = byte(below); !e.huge() {
+		copy(m.entry(*c), e)
 	}
-	if elements != nil && elements.Top != nil {
-		m.bytes += elements.Top.Bytes - e.layerBytes
-		e.layer, e.layerBytes = elements.Top, elements.Top.Bytes
+}
+
+// allot points c at new room.
+func (m *memtable) allot(c *cell, room int) {
+	if open := m.chunks[m.open]; len(open)+room > cap(open) {
+		size := max(min(m.bytes/4, maxChunk), minChunk, room)
+		m.open, m.chunks, m.bytes = uint32(len(m.chunks)), append(m.chunks, make([]byte, 0, size)), m.bytes+size
 	}
-	m.bytes += cap(buf) - cap(e.data)
-	e.data, e.nameBytes = buf, uint32(len(name))
-	e.digest, e.seq, e.shelf = digest, seq, shelfOf(&rec, summary)
+	open := m.chunks[m.open]
+	c.chunk, c.offset, m.chunks[m.open] = m.open, uint32(len(open)), open[:len(open)+room]
+}
+
+func (m *memtable) keepLayer(number int, top *collection.Layer) int {
+	if top == nil {
+		return number
+	}
+	if number == 0 {
+		m.layers = append(m.layers, layer{})
+		number = len(m.layers)
+	}
+	m.bytes += top.Bytes - m.layers[number-1].counted
+	m.layers[number-1] = layer{top, top.Bytes}
+	return number
 }

@@ -25,7 +25,12 @@ const (
 // Merge logs and merges a run of encoded deltas. Readers see them at once, and
 // they are safe when the returned Seq is durable. After an error none is stored.
 // issued is an epoch from before they were made or read.
-func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (seq Seq, err error) {
+func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (Seq, error) {
+	return s.MergeAt(Prompt, encoded, issued, deadline)
+}
+
+// MergeAt is Merge at a given pace.
+func (s *Store) MergeAt(pace Pace, encoded []byte, issued uint32, deadline time.Time) (seq Seq, err error) {
 	if err := s.awaitRoom(deadline); err != nil {
 		return 0, err
 	}
@@ -34,18 +39,18 @@ func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (seq Se
 			return ErrTooOld
 		}
 		in := wire.NewReader(encoded)
-		s.scratch = record.ReadDeltas(s.scratch[:0], in)
-		defer clear(s.scratch)
+		s.deltas = s.arena.ReadDeltas(s.deltas[:0], in)
+		defer clear(s.deltas)
 		if err := in.Err(); err != nil {
 			return err
 		}
-		if s.Full() && slices.ContainsFunc(s.scratch, r.grows) {
+		if s.Full() && slices.ContainsFunc(s.deltas, r.grows) {
 			return ErrFull
 		}
-		if seq, err = s.log.append(logDeltas, encoded, false); err != nil {
+		if seq, err = s.log.append(logDeltas, encoded, pace, false); err != nil {
 			return err
 		}
-		r.mergeAll(s.scratch, seq)
+		r.mergeAll(s.deltas, seq)
 		if s.needsCheckpoint() {
 			s.requestCheckpoint()
 		}
@@ -55,11 +60,11 @@ func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (seq Se
 }
 
 // awaitRoom is the store's back-pressure: it holds a write back while the
-// memory table is at twice the size that asked for a checkpoint.
+// memory table is half as large again as it should be.
 func (s *Store) awaitRoom(deadline time.Time) error {
 	for {
 		s.mu.Lock()
-		room, crowded := s.room, s.active.bytes > 2*s.cfg.MemtableBytes
+		room, crowded := s.room, s.memtableBytes() > s.cfg.MemtableBytes+s.cfg.MemtableBytes/2
 		s.mu.Unlock()
 		if !crowded {
 			return s.log.awaitRoom(deadline)
@@ -75,6 +80,13 @@ func (s *Store) awaitRoom(deadline time.Time) error {
 	}
 }
 
+func (s *Store) memtableBytes() int {
+	if s.folding == nil {
+		return s.activeBytes
+	}
+	return s.activeBytes + s.folding.bytes
+}
+
 // grows reports whether d brings a value that the store does not have.
 func (r *Reader) grows(d record.Delta) bool {
 	if !d.Grows() {
@@ -87,14 +99,16 @@ func (r *Reader) grows(d record.Delta) bool {
 }
 
 // replay applies one record of the log.
-func (s *Store) replay(kind byte, body []byte) error {
+func (s *Store) replay(segment uint64, kind byte, body []byte) error {
 	return s.locked(func(r *Reader) error {
 		in := wire.NewReader(body)
 		switch kind {
 		case logDeltas:
-			if deltas := record.ReadDeltas(nil, in); in.Err() == nil {
-				r.mergeAll(deltas, 0)
+			folded := func(d record.Delta) bool { return segment < s.section(d.Key.Slot()).from }
+			if s.deltas = s.arena.ReadDeltas(s.deltas[:0], in); in.Err() == nil {
+				r.mergeAll(slices.DeleteFunc(s.deltas, folded), 0)
 			}
+			clear(s.deltas)
 		case logClaim:
 			if claim := ReadClaim(in); in.Err() == nil {
 				s.raise(claim)
@@ -163,7 +177,11 @@ func (r *Reader) replace(old *Found, cells record.Record, elements *collection.C
 	change.add(old.count(), -1)
 	db.count.add(change, 1)
 	r.s.census[db.db].add(change, 1)
-	r.s.active.put(old, now.Record, elements, now.Digest(), seq)
+	var top *collection.Layer
+	if elements != nil {
+		top = elements.Top
+	}
+	r.store(old, &now, top, seq)
 	if r.s.observer != nil {
 		r.s.observer(old.Key.Pos)
 	}

@@ -14,33 +14,55 @@ const dataFormat = 1
 
 var stateKey, newestKey = []byte("state"), []byte("newest")
 
-func sealState(segment uint64, ceilings map[ring.NodeID]uint64) []byte {
-	return seal(stateKey, appendCeilings(wire.AppendUvarint(wire.AppendUvarint(nil, dataFormat), segment), ceilings))
+// sealState is called with the store locked, or not yet open.
+func (s *Store) sealState() []byte {
+	state := wire.AppendUvarint(nil, dataFormat)
+	for i := range s.sections {
+		state = wire.AppendUvarint(state, s.sections[i].from)
+	}
+	return seal(stateKey, appendCeilings(state, s.ceilings))
 }
 
-// loadState reads the slots and ceilings. It returns the number of the first log segment
-// that the engine does not cover, and of one that must exist.
-func (s *Store) loadState() (segment, newest uint64, err error) {
+// firstSegment returns the oldest that a section needs.
+func (s *Store) firstSegment() uint64 {
+	first := s.sections[0].from
+	for i := range s.sections {
+		first = min(first, s.sections[i].from)
+	}
+	return first
+}
+
+// loadState reads the sections, slots and ceilings. It returns the number of a log segment
+// that must exist.
+func (s *Store) loadState() (newest uint64, err error) {
 	view, path := s.engine.snapshot(), s.cfg.DataFile
 	defer func() { err = cmp.Or(view.close(), err) }()
 	state, started := view.table(metaTable).get(stateKey), view.table(metaTable).get(newestKey)
 	if state.key == nil && started.key == nil {
-		return 1, 0, nil
+		for i := range s.sections {
+			s.sections[i].from = 1
+		}
+		return 0, nil
 	}
 	r, began := unseal(stateKey, state.value), unseal(newestKey, started.value)
 	if format := r.Uvarint(); r.Err() == nil && format != dataFormat {
-		return 0, 0, fmt.Errorf("%s has format %d, and this version of dynonode reads only %d", path, format, dataFormat)
+		return 0, fmt.Errorf("%s has format %d, and this version of dynonode reads only %d", path, format, dataFormat)
 	}
-	segment, s.ceilings, newest = r.Uvarint(), readCeilings(r), began.Uvarint()
+	for i := range s.sections {
+		if s.sections[i].from = r.Uvarint(); s.sections[i].from < s.sections[s.turn].from {
+			s.turn = i
+		}
+	}
+	s.ceilings, newest = readCeilings(r), began.Uvarint()
 	err = errors.Join(r.Close(), began.Close())
 	next := view.table(slotsTable).from(nil, false)
 	for w := next(); w.key != nil && err == nil; w = next() {
 		err = s.loadSlot(w)
 	}
 	if err != nil {
-		return 0, 0, disk.Damaged(path, err)
+		return 0, disk.Damaged(path, err)
 	}
-	return segment, newest, nil
+	return newest, nil
 }
 
 func (s *Store) loadSlot(w row) error {
@@ -61,7 +83,7 @@ func (s *Store) loadSlot(w row) error {
 func (s *Store) noteSegment(segment uint64) error {
 	err := s.engine.update(func(c changes) error {
 		if c.get(metaTable, stateKey) == nil {
-			if err := c.set(metaTable, stateKey, sealState(1, nil)); err != nil {
+			if err := c.set(metaTable, stateKey, s.sealState()); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"slices"
+
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
@@ -17,7 +19,7 @@ type Reader struct {
 	lost       []record.Key // those with an element that has failed its checksum
 }
 
-// Found is a key's record. It may borrow memory from the data file: use Keep to
+// Found is a key's record. It may borrow memory from the store: use Keep to
 // hold on to it after the Reader has ended.
 type Found struct {
 	Key    record.Key
@@ -32,7 +34,6 @@ type Found struct {
 	reader   *Reader
 	highest  uint64
 	shelf    shelf
-	active   *entry
 	borrowed bool
 }
 
@@ -59,12 +60,15 @@ func (f *Found) Delta() record.Delta {
 // Highest returns a time that no stamp of the key is above.
 func (f *Found) Highest() uint64 { return max(f.highest, f.Record.Highest().Time) }
 
-// Keep returns the record in memory that outlives the Reader.
-func (f *Found) Keep() record.Record {
+// Keep returns the record in memory that outlives the Reader. That is taken from in, which
+// may be nil.
+func (f *Found) Keep(in *record.Arena) record.Record {
 	if f.borrowed {
-		return f.Record.Clone()
+		return in.Clone(f.Record)
 	}
-	return f.Record
+	kept := f.Record // of a huge entry, whose bytes stay as they are
+	kept.Totals = slices.Clone(kept.Totals)
+	return kept
 }
 
 // Read calls read, which must be quick, with the store locked. A crash can undo
@@ -93,6 +97,17 @@ func (r *Reader) Get(key record.Key) Found {
 		found.Damaged, found.highest = true, d.highest
 	}
 	return found
+}
+
+// Has reports whether Get would find key intact, with the given digest. It is quicker.
+func (r *Reader) Has(key record.Key, digest record.Digest) bool {
+	st := r.s.slots[key.Slot()]
+	if e := r.entry(key); e != nil && len(st.damage) == 0 && st.flush(key.Pos.DB()).IsZero() {
+		r.seq = max(r.seq, e.seq())
+		return e.digest() == digest
+	}
+	found := r.Get(key)
+	return !found.Damaged && found.Digest() == digest
 }
 
 // Bound returns a time that no stamp of key is above.
@@ -141,12 +156,7 @@ func (r *Reader) load(key record.Key) Found {
 	if r.s.slots[key.Slot()] == nil {
 		return Found{Key: key}
 	}
-	if e := r.s.active.get(key); e != nil {
-		found := r.fromEntry(key.Pos, e)
-		found.active = e
-		return found
-	}
-	if e := r.s.frozenTable().get(key); e != nil {
+	if e := r.entry(key); e != nil {
 		return r.fromEntry(key.Pos, e)
 	}
 	r.key = appendRowKey(r.key[:0], key)
@@ -162,10 +172,19 @@ func (r *Reader) load(key record.Key) Found {
 	return Found{Key: key}
 }
 
-func (r *Reader) fromEntry(pos record.Position, e *entry) Found {
-	r.seq = max(r.seq, e.seq)
-	f := Found{Key: record.Key{Pos: pos, Name: e.name()}, reader: r, digest: e.digest, shelf: e.shelf}
-	f.Record, f.Elements = readCells(wire.NewReader(e.cells()))
+// entry returns what the memory tables have for key, or nil.
+func (r *Reader) entry(key record.Key) entry {
+	section := r.s.section(key.Slot())
+	if e := section.active.get(key); e != nil {
+		return e
+	}
+	return section.frozen.get(key)
+}
+
+func (r *Reader) fromEntry(pos record.Position, e entry) (f Found) {
+	r.seq = max(r.seq, e.seq())
+	f.Key, f.reader, f.digest, f.shelf, f.borrowed = record.Key{Pos: pos, Name: e.name()}, r, e.digest(), e.shelf(), !e.huge()
+	f.readCells(wire.NewReader(e.cells()))
 	return f
 }
 

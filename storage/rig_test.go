@@ -129,7 +129,7 @@ func (r *rig) write(deltas ...record.Delta) {
 func (r *rig) tryGet(key record.Key) (found Found, err error) {
 	_, err = r.Read(func(r *Reader) {
 		found = r.Get(key)
-		found.Record = found.Keep()
+		found.Record = found.Keep(nil)
 	})
 	return found, err
 }

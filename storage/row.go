@@ -69,7 +69,7 @@ func appendRowKey(b []byte, key record.Key) []byte {
 	return append(append(b, 1), sum[:]...)
 }
 
-func rowValue(rowKey []byte, e *entry) []byte {
+func rowValue(rowKey []byte, e entry) []byte {
 	if len(e.name()) <= longName {
 		return seal(rowKey, e.cells())
 	}
@@ -92,6 +92,6 @@ func (w row) decode(reader *Reader, shelf shelf) (Found, bool) {
 	if w.key[nameAt-1] != 0 {
 		f.Key.Name = r.Bytes()
 	}
-	f.Record, f.Elements = readCells(r)
+	f.readCells(r)
 	return f, r.Close() == nil
 }

@@ -49,7 +49,7 @@ func (r *Reader) walk(span Span, upTo shelf, limit int, visit func(*Found) bool)
 	if !r.s.slots[span.First.Slot()].mayHold(span, upTo) {
 		return 0, false
 	}
-	w := walker{r: r, upTo: upTo, visit: visit}
+	w := walker{r: r, section: r.s.section(span.First.Slot()), upTo: upTo, visit: visit}
 	for shelf := live; shelf <= upTo; shelf++ {
 		w.next[shelf] = r.view.table(table(shelf)).from(wire.AppendUint64(nil, uint64(span.First)), false)
 		w.rows[shelf] = w.next[shelf]()
@@ -85,6 +85,7 @@ func (st *slotState) mayHold(span Span, upTo shelf) bool {
 // walker merges the two memory tables and the shelves.
 type walker struct {
 	r       *Reader
+	section *section
 	upTo    shelf
 	visit   func(*Found) bool
 	rows    [dead + 1]row // each shelf's next row
@@ -101,8 +102,8 @@ func (w *walker) seek(pos, last record.Position) (next record.Position, found bo
 			next, found = p, true
 		}
 	}
-	consider(w.r.s.active.seek(pos))
-	consider(w.r.s.frozenTable().seek(pos))
+	consider(w.section.active.seek(pos))
+	consider(w.section.frozen.seek(pos))
 	for _, row := range w.rows {
 		consider(max(row.position(), pos), row.key != nil) // never back, whatever the file holds
 	}
@@ -110,11 +111,11 @@ func (w *walker) seek(pos, last record.Position) (next record.Position, found bo
 }
 
 func (w *walker) visitAt(pos record.Position) {
-	active, frozen := w.r.s.active, w.r.s.frozenTable()
-	for e := active.at(pos); e != nil; e = e.next {
+	active, frozen := w.section.active, w.section.frozen
+	for e := range active.at(pos) {
 		w.emit(w.r.fromEntry(pos, e))
 	}
-	for e := frozen.at(pos); e != nil; e = e.next {
+	for e := range frozen.at(pos) {
 		if active.get(record.Key{Pos: pos, Name: e.name()}) == nil {
 			w.emit(w.r.fromEntry(pos, e))
 		}

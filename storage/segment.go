@@ -126,37 +126,40 @@ func (seg *segment) sync() error {
 	return nil
 }
 
+type applier func(segment uint64, kind byte, body []byte) error
+
 // replayLog applies the records of the segments from first on, and returns
-// where the log ends.
-func replayLog(cfg Config, first uint64, apply func(kind byte, body []byte) error) (logEnd, error) {
+// where the log ends and the size of each segment.
+func replayLog(cfg Config, first uint64, apply applier) (logEnd, map[uint64]int64, error) {
 	dir := cfg.LogDir
 	if err := removeSegmentsBefore(dir, first); err != nil {
-		return logEnd{}, err
+		return logEnd{}, nil, err
 	}
 	numbers, err := listSegments(dir)
-	end := logEnd{number: first - 1}
+	end, sizes := logEnd{number: first - 1}, map[uint64]int64{}
 	if err != nil || len(numbers) == 0 && first == 1 && !cfg.MustExist {
-		return end, err
+		return end, sizes, err
 	}
 	for range max(len(numbers), 1) {
 		if !numbers[end.number+1] {
 			// This is also how a data file that was emptied or rolled back shows.
-			return end, disk.Damaged(dir.Path(segmentName(end.number+1)),
+			return end, nil, disk.Damaged(dir.Path(segmentName(end.number+1)),
 				fmt.Errorf("it is missing, or %s is older than the log", cfg.DataFile))
 		}
 		replay := segmentReplay{dir: dir, previous: end, oldest: end.number+1 == first, apply: apply}
 		if end, err = replay.run(); err != nil {
-			return end, err
+			return end, nil, err
 		}
+		sizes[end.number] = end.synced
 	}
-	return end, nil
+	return end, sizes, nil
 }
 
 type segmentReplay struct {
 	dir      disk.Dir
 	previous logEnd
 	oldest   bool // the previous segment is gone
-	apply    func(kind byte, body []byte) error
+	apply    applier
 	salt     []byte
 }
 
@@ -197,7 +200,7 @@ func (p *segmentReplay) applyRecord(path string, body []byte) error {
 	case body[0] == logMark:
 		return nil
 	}
-	if err := p.apply(body[0], body[1:]); err != nil {
+	if err := p.apply(p.previous.number+1, body[0], body[1:]); err != nil {
 		return fmt.Errorf("replay %s: %w", path, err)
 	}
 	return nil

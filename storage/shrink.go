@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -63,6 +64,9 @@ func (s *Store) eachChunk(slot ring.Slot, pick func(*Found) bool, change func(*R
 
 // Sweep purges slot, and returns how many keys and elements have changed.
 func (s *Store) Sweep(slot ring.Slot, p record.Purge) (changed int, _ error) {
+	if err := s.prepareSweep(p.Mark); err != nil {
+		return 0, err
+	}
 	type rest struct {
 		key  record.Key
 		from uint64
@@ -91,6 +95,21 @@ func (s *Store) Sweep(slot ring.Slot, p record.Purge) (changed int, _ error) {
 		})
 	}
 	return changed, err
+}
+
+// prepareSweep empties the log before a new purge. It may hold a late write that a tombstone
+// has killed, which a crash in the middle of the next checkpoint would bring back.
+func (s *Store) prepareSweep(mark uint64) error {
+	if s.sweptTo.Load() == mark {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), shrinkPatience)
+	defer cancel()
+	err := s.Checkpoint(ctx)
+	if err == nil {
+		s.sweptTo.Store(mark)
+	}
+	return err
 }
 
 // sweep purges a key's own cells and some of its elements, in the way of Collection.Purge.

@@ -41,6 +41,7 @@ type slotState struct {
 	firstExpiry, rescan int64
 	dbs                 []dbState // those in use
 	damage              []damage
+	first               [1]dbState // room for dbs, which saves a cache miss
 	promises            [scopes]Promise
 }
 
@@ -61,6 +62,9 @@ func (st *slotState) database(db uint8) *dbState {
 		if st.dbs[i].db == db {
 			return &st.dbs[i]
 		}
+	}
+	if st.dbs == nil {
+		st.dbs = st.first[:0]
 	}
 	st.dbs = append(st.dbs, dbState{db: db})
 	return &st.dbs[len(st.dbs)-1]
@@ -94,13 +98,13 @@ func (st *slotState) append(b []byte) []byte {
 // readSlotState copies what it keeps.
 func readSlotState(r *wire.Reader) *slotState {
 	st := &slotState{digest: record.ReadDigest(r), highest: r.Uvarint(), firstExpiry: int64(r.Uvarint())}
-	st.dbs = wire.ReadList(r, func(r *wire.Reader) dbState {
+	st.dbs = append(st.first[:0], wire.ReadList(r, func(r *wire.Reader) dbState {
 		d := dbState{db: record.ReadDB(r), count: Count{int64(r.Uvarint()), int64(r.Uvarint())}}
 		if r.Bool() {
 			d.flush = record.ReadStamp(r)
 		}
 		return d
-	})
+	})...)
 	for scope := range st.promises {
 		st.promises[scope] = readPromise(r)
 	}

@@ -2,8 +2,8 @@
 // is bbolt unless Pebble is asked for.
 //
 // A write is appended to the log and merged into the memory table under one
-// lock, and is acknowledged once the log is durable. A checkpoint folds the
-// memory table into the engine, a few slots at a time, and drops the old log.
+// lock, and is acknowledged once the log is durable. A checkpoint folds some
+// sections of the memory table into the engine, and drops the log that none needs.
 //
 // Invariants:
 //   - The memory table holds whole records: an entry hides all that is below it.
@@ -54,7 +54,7 @@ type Config struct {
 	// SyncInterval is how long written data may stay unsynced. Zero syncs every
 	// write before it is acknowledged.
 	SyncInterval time.Duration
-	// MemtableBytes is the size at which the memory table is checkpointed.
+	// MemtableBytes is the size from which checkpoints shrink the memory table.
 	MemtableBytes int
 	// MaxBytes is a soft quota on the disk space in use. Zero means none.
 	MaxBytes int64
@@ -73,6 +73,7 @@ type Store struct {
 	engine  engine
 	metrics *metrics
 	full    atomic.Bool
+	sweptTo atomic.Uint64 // the mark of the latest Sweep
 
 	wake    chan struct{}   // asks for a checkpoint
 	demands chan chan error // asks for one, and for its outcome
@@ -80,13 +81,15 @@ type Store struct {
 	stop    chan struct{}
 	stopped chan struct{}
 
-	mu     sync.Mutex
-	slots  [ring.Slots]*slotState // nil until first touched
-	dirty  ring.SlotSet           // slots changed since the last freeze
-	active *memtable
-	frozen *checkpoint   // being folded into the engine, or nil
-	room   chan struct{} // closed and replaced when the memory table is emptied
-	census [record.Databases]Count
+	mu          sync.Mutex
+	slots       [ring.Slots]*slotState // nil until first touched
+	dirty       ring.SlotSet           // slots changed since they were last frozen
+	sections    [sectionCount]section
+	turn        int           // the section that the next checkpoint starts with
+	activeBytes int           // of the sections' active tables
+	folding     *checkpoint   // or nil
+	room        chan struct{} // closed and replaced when the memory table shrinks
+	census      [record.Databases]Count
 	// ceilings has, for each steward, the time below which it may stamp.
 	ceilings map[ring.NodeID]uint64
 	promised Seq          // the latest log record that changed a promise
@@ -94,8 +97,13 @@ type Store struct {
 	buckets  []*bucketSet // the least recently used first
 	badRows  []badRow
 	broken   error // why the store cannot be used at all
-	scratch  []record.Delta
 	observer func(record.Position)
+
+	// Memory that is used again by each holder of the lock.
+	reader  Reader
+	deltas  []record.Delta
+	arena   record.Arena
+	encoded entry
 }
 
 // Open opens or creates a store, and replays its log.
@@ -108,7 +116,7 @@ func Open(cfg Config) (*Store, error) {
 		cfg: cfg, engine: engine, metrics: newMetrics(cfg.Metrics),
 		wake: make(chan struct{}, 1), demands: make(chan chan error), damaged: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		active: newMemtable(0), room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
+		room: make(chan struct{}), ceilings: map[ring.NodeID]uint64{},
 	}
 	if err := s.recover(); err != nil {
 		return nil, errors.Join(err, engine.close())
@@ -121,18 +129,18 @@ func Open(cfg Config) (*Store, error) {
 }
 
 func (s *Store) recover() error {
-	first, newest, err := s.loadState()
+	newest, err := s.loadState()
 	if err != nil {
 		return err
 	}
-	end, err := replayLog(s.cfg, first, s.replay)
+	end, sizes, err := replayLog(s.cfg, s.firstSegment(), s.replay)
 	if err != nil {
 		return err
 	}
 	if end.number < newest {
 		return disk.Damaged(s.cfg.LogDir.Path(segmentName(newest)), errors.New("it is missing"))
 	}
-	if s.log, err = startLog(s.cfg, end, s.metrics); err != nil {
+	if s.log, err = startLog(s.cfg, end, sizes, s.metrics); err != nil {
 		return err
 	}
 	if err := s.noteSegment(end.number + 1); err != nil {
@@ -148,7 +156,7 @@ func (s *Store) Close() error {
 	<-s.stopped
 	err := s.Err()
 	if err == nil {
-		err = s.checkpoint()
+		err = s.checkpoint(everything)
 	}
 	s.log.close()
 	s.mu.Lock()
@@ -179,14 +187,14 @@ func (s *Store) Full() bool { return s.full.Load() }
 
 // WhenDurable calls done once everything up to seq is as durable as the store
 // is configured to make it, or never will be. done must not block.
-func (s *Store) WhenDurable(seq Seq, done func(error)) { s.log.whenDurable(seq, done) }
+func (s *Store) WhenDurable(seq Seq, pace Pace, done func(error)) { s.log.whenDurable(seq, pace, done) }
 
 // Await is WhenDurable for callers that can block.
 func (s *Store) Await(seq Seq, deadline time.Time) error { return s.log.await(seq, deadline) }
 
 // Sync waits until all that has been merged is synced, whatever the SyncInterval.
 func (s *Store) Sync(deadline time.Time) error {
-	seq, err := s.log.append(logDeltas, nil, true)
+	seq, err := s.log.append(logDeltas, nil, Prompt, true)
 	if err != nil {
 		return err
 	}
@@ -201,8 +209,10 @@ func (s *Store) locked(work func(*Reader) error) error {
 	if s.broken != nil {
 		return s.broken
 	}
-	r := Reader{s: s, view: s.engine.snapshot()}
-	err := work(&r)
+	r := &s.reader
+	*r = Reader{s: s, view: s.engine.snapshot(), key: r.key}
+	defer s.arena.Reset()
+	err := work(r)
 	for _, key := range r.lost {
 		r.salvage(key)
 	}

@@ -46,7 +46,7 @@ func TestScansMergeTheTablesAndShelves(t *testing.T) {
 		r.reopen()
 		layer(3)
 		segment, err := r.log.rotate()
-		r.must(errors.Join(err, r.freeze(segment)))
+		r.must(errors.Join(err, r.freeze(segment, everything)))
 		layer(9)
 		all := slices.Sorted(maps.Keys(values))
 		alive := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !values[name] })

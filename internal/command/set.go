@@ -42,6 +42,9 @@ func parseOptions(args [][]byte) (o options, ok bool) {
 func (o *options) readsKey() bool { return o.nx || o.xx || o.get || o.keepTTL }
 
 func kindOfSet(args [][]byte) Kind {
+	if len(args) == 3 {
+		return Put
+	}
 	if o, _ := parseOptions(args[3:]); o.readsKey() {
 		return Update
 	}

@@ -32,6 +32,7 @@ const (
 	OpStamps  // the highest stamps of keys or slots
 	OpConfirm // compare keys' digests, perhaps under a claim
 	OpStore   // merge deltas
+	OpCopy    // the same, on a replica that the level should not need
 	OpAccept  // hold a steward's intents
 	OpYield   // finish with slots that another steward wants
 	OpForward // run reads or updates

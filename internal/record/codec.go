@@ -80,14 +80,19 @@ func (t *Total) appendFixed(b []byte) []byte {
 }
 
 // ReadRecord reads what Record.Append wrote. The result aliases the input.
-func ReadRecord(r *wire.Reader) Record {
-	var rec Record
+func ReadRecord(r *wire.Reader) (rec Record) {
+	(*Arena)(nil).Read(r, &rec)
+	return rec
+}
+
+// Read is ReadRecord into an empty record, with memory from a.
+func (a *Arena) Read(r *wire.Reader, rec *Record) {
 	for last := cellEnd; ; {
 		kind := r.Byte()
 		var stamp Stamp
 		switch kind {
 		case cellEnd:
-			return rec
+			return
 		case cellValue:
 			stamp = ReadStamp(r)
 			rec.Head = Head{Stamp: stamp, Value: r.Bytes()}
@@ -102,7 +107,7 @@ func ReadRecord(r *wire.Reader) Record {
 			if n := len(rec.Totals); n > 0 && rec.Totals[n-1].Writer >= total.Writer {
 				r.Fail(errCells)
 			}
-			stamp, rec.Totals = total.Birth, append(rec.Totals, total)
+			stamp, rec.Totals = total.Birth, a.extend(rec.Totals, total)
 		case cellShape:
 			stamp = ReadStamp(r)
 			rec.Shape = Shape{stamp, readType(r)}

@@ -74,21 +74,25 @@ func (d Delta) Grows() bool {
 }
 
 // ReadDelta reads what Delta.Append wrote. The result aliases the input.
-func ReadDelta(r *wire.Reader) Delta {
+func ReadDelta(r *wire.Reader) (d Delta) {
+	(*Arena)(nil).readDelta(r, &d)
+	return d
+}
+
+func (a *Arena) readDelta(r *wire.Reader, d *Delta) {
 	switch kind := r.Byte(); kind {
-	case deltaKey:
-		return Delta{Key: ReadKey(r), Record: ReadRecord(r)}
-	case deltaElements:
-		return Delta{Key: ReadKey(r), Record: ReadRecord(r), Elements: wire.ReadList(r, ReadElement)}
+	case deltaKey, deltaElements:
+		d.Key = ReadKey(r)
+		if a.Read(r, &d.Record); kind == deltaElements {
+			d.Elements = wire.ReadList(r, ReadElement)
+		}
 	case deltaFlush:
-		d := NewFlush(ring.ReadSlot(r), DBSet(r.Uint16()), ReadStamp(r))
+		*d = NewFlush(ring.ReadSlot(r), DBSet(r.Uint16()), ReadStamp(r))
 		if d.Flush == 0 || d.Record.IsZero() {
 			r.Fail(errCells)
 		}
-		return d
 	default:
 		r.Fail(fmt.Errorf("unknown delta kind %d", kind))
-		return Delta{}
 	}
 }
 
@@ -102,9 +106,13 @@ func AppendDeltas(b []byte, deltas []Delta) []byte {
 }
 
 // ReadDeltas reads deltas to the end of the input and appends them to dst.
-func ReadDeltas(dst []Delta, r *wire.Reader) []Delta {
+func ReadDeltas(dst []Delta, r *wire.Reader) []Delta { return (*Arena)(nil).ReadDeltas(dst, r) }
+
+// ReadDeltas is the function of that name, with memory from a.
+func (a *Arena) ReadDeltas(dst []Delta, r *wire.Reader) []Delta {
 	for r.More() {
-		dst = append(dst, ReadDelta(r))
+		dst = append(dst, Delta{})
+		a.readDelta(r, &dst[len(dst)-1])
 	}
 	return dst
 }

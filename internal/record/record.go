@@ -103,14 +103,7 @@ func (r Record) Grows() bool { return !r.Base().IsZero() || len(r.Totals) > 0 }
 func (r Record) Expired(now int64) bool { return r.Expiry.At != 0 && now > r.Expiry.At }
 
 // Clone returns a Record that shares no memory with r.
-func (r Record) Clone() Record {
-	r.Head.Value = bytes.Clone(r.Head.Value)
-	r.Totals = slices.Clone(r.Totals)
-	for i := range r.Totals {
-		r.Totals[i].Sum = bytes.Clone(r.Totals[i].Sum)
-	}
-	return r
-}
+func (r Record) Clone() Record { return (*Arena)(nil).Clone(r) }
 
 // Merge returns the least record that contains both a and b. It may share
 // memory with them.
@@ -170,6 +163,10 @@ func (t *Total) compare(other *Total) int {
 }
 
 func mergeTotals(head Head, a, b []Total) []Total {
+	// One writer's next total is the usual case, and needs no new memory.
+	if len(b) == 1 && !head.Kills(b[0].Birth) && (len(a) == 0 || len(a) == 1 && a[0].Writer == b[0].Writer && a[0].compare(&b[0]) <= 0) {
+		return b[:1:1]
+	}
 	var merged []Total
 	for len(a) > 0 || len(b) > 0 {
 		var next *Total

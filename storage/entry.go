@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"encoding/binary"
+
+	"dynonode/internal/collection"
+	"dynonode/internal/record"
+	"dynonode/internal/wire"
+)
+
+// shelf is the table that a record belongs in. Tombstones sit apart so
+// that listing keys never walks over them.
+type shelf uint8
+
+const (
+	nowhere shelf = iota
+	live
+	dead
+)
+
+func shelfOf(rec *record.Record, elements *collection.Summary) shelf {
+	switch {
+	case rec.IsZero() && elements == nil:
+		return nowhere
+	case elements.TypeOf(rec) != record.None:
+		return live
+	default:
+		return dead
+	}
+}
+
+// entry is a key's whole record in a memory table: a header, the key's name, its own cells,
+// and the summary of its elements if it has any. It is plain bytes, so that a million
+// entries cost the collector nothing.
+type entry []byte
+
+// The places in an entry's header.
+const (
+	atDigest  = 0
+	atSeq     = 16
+	atName    = 24 // its length
+	atSize    = 28 // of the entry
+	atRoom    = 32 // the size that it can grow to in its place
+	atLayer   = 36 // the number of the changes to its elements, or 0
+	atShelf   = 40
+	atBelow   = 41 // where the record that it hides is, or will be, in the engine
+	entryHead = 42
+)
+
+func (e entry) number(at int) int   { return int(binary.LittleEndian.Uint32(e[at:])) }
+func (e entry) setNumber(at, n int) { binary.LittleEndian.PutUint32(e[at:], uint32(n)) }
+
+func (e entry) digest() record.Digest {
+	return record.Digest{Hi: binary.BigEndian.Uint64(e[atDigest:]), Lo: binary.BigEndian.Uint64(e[atDigest+8:])}
+}
+
+func (e entry) seq() Seq     { return Seq(binary.BigEndian.Uint64(e[atSeq:])) }
+func (e entry) shelf() shelf { return shelf(e[atShelf]) }
+func (e entry) below() shelf { return shelf(e[atBelow]) }
+
+func (e entry) name() []byte {
+	end := entryHead + e.number(atName)
+	return e[entryHead:end:end]
+}
+
+func (e entry) cells() []byte { return e[entryHead+e.number(atName) : e.number(atSize)] }
+
+// huge reports whether e has memory of its own, which is never written over.
+func (e entry) huge() bool { return e.number(atRoom) > maxShared }
+
+// appendEntry leaves the room, the layer and the shelf below to its caller.
+func appendEntry(b []byte, now *Found, seq Seq) entry {
+	e := entry(append(wire.AppendUint64(now.Digest().Append(b), uint64(seq)), make([]byte, entryHead-atName)...))
+	if e = now.Record.Append(append(e, now.Key.Name...)); now.Elements != nil {
+		e = now.Elements.Append(e)
+	}
+	e.setNumber(atName, len(now.Key.Name))
+	e.setNumber(atSize, len(e))
+	e[atShelf] = byte(shelfOf(&now.Record, now.Elements))
+	return e
+}
+
+// readCells reads an entry's or a row's cells.
+func (f *Found) readCells(r *wire.Reader) {
+	if f.reader.s.arena.Read(r, &f.Record); r.More() {
+		f.Elements = collection.ReadSummary(r)
+	}
+}
