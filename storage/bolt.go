@@ -16,8 +16,15 @@ import (
 	"dynonode/internal/disk"
 )
 
-// fillPercent is how full bbolt leaves a page that it splits.
-const fillPercent = 0.8
+const (
+	// fillPercent is how full bbolt leaves a page that it splits.
+	fillPercent = 0.8
+	// pageSize is that of a new file. Most of a page's cost does not depend on its size, and
+	// a fold touches nearly all pages of its slots until the data is many times the memory.
+	pageSize = 8 << 10
+	// warmFrom is the size of file that is worth reading ahead.
+	warmFrom = 64 << 20
+)
 
 // Each table is a bucket. Those of the collections are inside one more.
 var (
@@ -32,6 +39,8 @@ type boltFile struct {
 	db   *bbolt.DB
 	// wedged is the fault after which bbolt must not be called again.
 	wedged atomic.Pointer[error]
+	// warming is the file while expect reads it.
+	warming *os.File
 }
 
 func openBolt(path string) (*boltFile, error) {
@@ -41,6 +50,7 @@ func openBolt(path string) (*boltFile, error) {
 	fault := b.guard(func() {
 		b.db, err = bbolt.Open(path, 0o600, &bbolt.Options{
 			Timeout:         time.Second,
+			PageSize:        pageSize,
 			InitialMmapSize: 1 << 30, // a remap stalls every reader
 			FreelistType:    bbolt.FreelistMapType,
 		})
@@ -69,6 +79,9 @@ func openBolt(path string) (*boltFile, error) {
 }
 
 func (b *boltFile) close() error {
+	if b.warming != nil {
+		b.warming.Close()
+	}
 	if b.wedged.Load() != nil {
 		return nil
 	}
@@ -128,6 +141,23 @@ func (b *boltFile) check() (err error) {
 		})
 	})
 	return errors.Join(fault, err)
+}
+
+// expect reads the file through in the background if lookups will touch much of it. Pages
+// that the system has not cached would otherwise be read one at a time.
+func (b *boltFile) expect(lookups int) {
+	if size := b.usedBytes(); b.warming != nil || size < warmFrom || size > 2*pageSize*int64(lookups) {
+		return
+	}
+	file, err := os.Open(b.path)
+	if b.warming = file; err != nil {
+		return
+	}
+	go func(buffer []byte) {
+		for err == nil { // the lookups report what is wrong with the file
+			_, err = file.Read(buffer)
+		}
+	}(make([]byte, 1<<20))
 }
 
 func (b *boltFile) sync() error    { return nil }

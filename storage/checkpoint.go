@@ -2,25 +2,41 @@ package storage
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 )
 
 const (
-	// logPerMemtable bounds the log, and so the time to restart, when writes
-	// keep hitting the same keys and the memory table does not grow.
+	// logPerMemtable is how much log is written while all sections have their turns. It bounds
+	// the time to restart when writes keep hitting the same keys, and the table does not grow.
 	logPerMemtable = 2
+	// A checkpoint is for about foldBytes of the table, or for segmentBytes of the log.
+	foldBytes, segmentBytes = 4 << 20, 8 << 20
 	// tendInterval is how often a failed disk is tried again, and the quota checked.
 	tendInterval = time.Second
-	// A checkpoint that is only for room takes sections until it has about foldBytes. Others
-	// take everything.
-	foldBytes, everything = 4 << 20, math.MaxInt
 )
 
-func (s *Store) needsCheckpoint() bool {
-	return s.activeBytes >= s.cfg.MemtableBytes || s.log.bytes() >= int64(logPerMemtable*s.cfg.MemtableBytes)
+// portion is how much a checkpoint takes at least: so many sections, with so many bytes.
+type portion struct{ sections, bytes int }
+
+var everything = portion{sections: sectionCount}
+
+// due returns what should be folded now, which is mostly nothing.
+func (s *Store) due() (p portion) {
+	limit := int64(logPerMemtable * s.cfg.MemtableBytes)
+	switch written := s.log.size.Load(); {
+	case s.log.bytes() >= 2*limit: // restarts can leave many short segments
+		return everything
+	case written >= min(segmentBytes, limit/2):
+		p.sections = int(max(written*sectionCount/limit, 1))
+	}
+	if s.activeBytes >= s.cfg.MemtableBytes {
+		p.bytes = max(min(foldBytes, s.cfg.MemtableBytes/2), 1)
+	}
+	return p
 }
+
+func (s *Store) needsCheckpoint() bool { return s.due() != portion{} }
 
 func (s *Store) requestCheckpoint() { signal(s.wake) }
 
@@ -60,11 +76,11 @@ func (s *Store) runCheckpoints() {
 		over := s.cfg.MaxBytes > 0 && s.usedBytes() >= s.cfg.MaxBytes
 		s.mu.Lock()
 		squeezed := over && (s.activeBytes > 0 || s.log.bytes() > longestHeader)
-		amount, needed := min(foldBytes, s.cfg.MemtableBytes/2), s.needsCheckpoint()
+		amount := s.due()
 		if squeezed || s.log.failure() != nil {
-			amount, needed = everything, true
+			amount = everything
 		}
-		needed = needed && s.broken == nil
+		needed := amount != portion{} && s.broken == nil
 		s.mu.Unlock()
 		if needed {
 			if err := s.checkpoint(amount); err != nil {
@@ -98,9 +114,9 @@ func (s *Store) checkQuota() {
 	}
 }
 
-// checkpoint folds an amount of the memory table into the engine. Folding everything is also
+// checkpoint folds a portion of the memory table into the engine. Folding everything is also
 // how the store recovers from a failed log: memory holds all that the log may have lost.
-func (s *Store) checkpoint(amount int) error {
+func (s *Store) checkpoint(amount portion) error {
 	start := time.Now()
 	if err := s.fold(); err != nil { // one that failed earlier
 		return err
@@ -126,7 +142,7 @@ func (s *Store) checkpoint(amount int) error {
 	return nil
 }
 
-func (s *Store) freeze(segment uint64, amount int) error {
+func (s *Store) freeze(segment uint64, amount portion) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.broken != nil { // memory may hold a merge that took an unreadable record for none
@@ -134,7 +150,7 @@ func (s *Store) freeze(segment uint64, amount int) error {
 	}
 	c := new(checkpoint)
 	var taken [sectionCount]bool
-	for !taken[s.turn] && (c.bytes < amount || c.bytes == 0) {
+	for n := 0; n < sectionCount && (n < amount.sections || c.bytes < amount.bytes); n++ {
 		section := &s.sections[s.turn]
 		c.bytes += section.active.size()
 		section.frozen, section.active, section.from = section.active, nil, segment

@@ -69,7 +69,7 @@ func (b *boltFile) copyTo(ctx context.Context, path string, like fs.FileInfo, pr
 		return 0, err
 	}
 	packed, err := bbolt.Open(path, like.Mode(), &bbolt.Options{
-		NoSync: true, NoGrowSync: true,
+		PageSize: pageSize, NoSync: true, NoGrowSync: true,
 		OpenFile: func(string, int, fs.FileMode) (*os.File, error) { return file, nil },
 	})
 	if err != nil {

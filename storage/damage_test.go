@@ -96,7 +96,7 @@ func TestABrokenStoreIsNotCheckpointed(t *testing.T) {
 
 func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
 	needsBolt(t)
-	page := os.Getpagesize()
+	const page = pageSize
 	cut := func(size int) func(*rig) {
 		return func(r *rig) { r.must(os.Truncate(r.cfg.DataFile, int64(size))) }
 	}
@@ -131,7 +131,7 @@ func TestABadDataFileIsAnErrorThatNamesIt(t *testing.T) {
 
 func TestHarmToAnOpenFileIsAnErrorNotAPanicOrAHang(t *testing.T) {
 	needsBolt(t)
-	page := os.Getpagesize()
+	const page = pageSize
 	for name, harm := range map[string]func(*rig){
 		"emptied":   func(r *rig) { r.must(os.Truncate(r.cfg.DataFile, 0)) },
 		"truncated": func(r *rig) { r.must(os.Truncate(r.cfg.DataFile, int64(2*page))) },

@@ -55,6 +55,8 @@ type engine interface {
 	// update makes all of the changes or none. They last, in order, at the latest after sync.
 	update(func(changes) error) error
 	sync() error
+	// expect says that so many keys, from all over, are about to be looked up.
+	expect(lookups int)
 	// usedBytes is zero if the engine has failed: reads and writes report why.
 	usedBytes() int64
 	// reclaim has usedBytes show what has been deleted, if that takes work.

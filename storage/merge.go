@@ -2,7 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -96,36 +95,6 @@ func (r *Reader) grows(d record.Delta) bool {
 	rec, elements := record.Merge(old.Record, d.Record), cmp.Or(old.Collection(), new(collection.Collection))
 	elements.Merge(rec.Head, d.Elements)
 	return elements.Summarize().KeyDigest(d.Key, &rec) != old.Digest()
-}
-
-// replay applies one record of the log.
-func (s *Store) replay(segment uint64, kind byte, body []byte) error {
-	return s.locked(func(r *Reader) error {
-		in := wire.NewReader(body)
-		switch kind {
-		case logDeltas:
-			folded := func(d record.Delta) bool { return segment < s.section(d.Key.Slot()).from }
-			if s.deltas = s.arena.ReadDeltas(s.deltas[:0], in); in.Err() == nil {
-				r.mergeAll(slices.DeleteFunc(s.deltas, folded), 0)
-			}
-			clear(s.deltas)
-		case logClaim:
-			if claim := ReadClaim(in); in.Err() == nil {
-				s.raise(claim)
-			}
-		case logIntents:
-			if proposal := ReadProposal(in); in.Err() == nil {
-				s.accept(proposal)
-			}
-		case logPromises:
-			if promises := readPromises(in); in.Err() == nil {
-				s.adopt(promises)
-			}
-		default:
-			return fmt.Errorf("unknown record kind %d", kind)
-		}
-		return in.Close()
-	})
 }
 
 func (r *Reader) mergeAll(deltas []record.Delta, seq Seq) {

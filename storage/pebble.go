@@ -97,6 +97,7 @@ func (p *pebbleDir) explain(err error) error {
 }
 
 func (p *pebbleDir) sync() error      { return p.explain(p.db.Flush()) }
+func (p *pebbleDir) expect(int)       {}
 func (p *pebbleDir) close() error     { return p.db.Close() }
 func (p *pebbleDir) usedBytes() int64 { return p.db.Metrics().Total().TablesSize }
 

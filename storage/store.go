@@ -133,8 +133,12 @@ func (s *Store) recover() error {
 	if err != nil {
 		return err
 	}
-	end, sizes, err := replayLog(s.cfg, s.firstSegment(), s.replay)
+	replay := replay{s: s}
+	end, sizes, err := replayLog(s.cfg, s.firstSegment(), replay.apply)
 	if err != nil {
+		return err
+	}
+	if err := replay.merge(); err != nil {
 		return err
 	}
 	if end.number < newest {

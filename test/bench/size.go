@@ -23,7 +23,7 @@ func sizeCommand(nodeFlags *[]string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "size",
 		Short: "Measure one node as its data grows",
-		Long:  "At each size: random SET, a kill -9 and a restart at once, random GET, and then idleness.",
+		Long:  "At each size: random SET, a kill -9 and a restart at once, random GET, and then idleness.\nEach load runs for half as long again before it is measured.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.nodeFlags = *nodeFlags
@@ -56,11 +56,12 @@ func (o sizeOptions) run(ctx context.Context, node *cluster.Node, out io.Writer)
 func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) ([]string, error) {
 	clients := busy{[]string{node.Addr}, benchmarkClients, 16, randomly(keys, "SET")}
 	stopWatching := watchMemory([]int{node.Pid()}, "RssAnon")
+	_, warmErr := clients.run(ctx, o.span/2)
 	before, beforeErr := bytesWritten(node.Pid())
 	sets, err := clients.run(ctx, o.span)
 	after, afterErr := bytesWritten(node.Pid())
 	memory, watchErr := stopWatching()
-	if err := errors.Join(beforeErr, err, afterErr, watchErr); err != nil {
+	if err := errors.Join(warmErr, beforeErr, err, afterErr, watchErr); err != nil {
 		return nil, err
 	}
 	node.Kill()
@@ -74,6 +75,7 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 	}
 
 	clients.pipeline = randomly(keys, "GET")
+	_, warmErr = clients.run(ctx, o.span/6)
 	gets, err := clients.run(ctx, o.span/3)
 	for kind, n := range gets.failed {
 		sets.failed[kind] += n
@@ -83,7 +85,7 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 	return []string{
 		fmt.Sprint(keys), fmt.Sprintf("%.0f", sets.rate()), fmt.Sprintf("%.0f", gets.rate()), sets.failed.String(),
 		fmt.Sprintf("%.0f bytes", float64(after-before)/float64(sets.requests)), mebibytes(memory), seconds(restart), fmt.Sprintf("%.0f", disk/float64(keys)), idle,
-	}, errors.Join(err, diskErr, idleErr)
+	}, errors.Join(warmErr, err, diskErr, idleErr)
 }
 
 // shareOfCore returns what each of the processes uses on average, in a span that begins shortly.
