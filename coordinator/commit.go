@@ -7,6 +7,9 @@ import (
 	"dynonode/internal/record"
 )
 
+// A larger change is stored in pieces, each with a deadline of its own.
+const pieceElements, pieceBytes = 4096, 4 << 20
+
 func (t *transaction) commit() *Error {
 	for _, h := range t.holds {
 		for _, key := range h.keys {

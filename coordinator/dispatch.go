@@ -75,8 +75,7 @@ func waves(requests []*Request) [][]*Request {
 
 // dispatch serves one wave, routing again what a replica did not run.
 func (c *Coordinator) dispatch(requests []*Request) {
-	start := time.Now()
-	deadline, done := start.Add(c.cfg.RequestTimeout), make(chan struct{}, 1)
+	deadline := time.Now().Add(c.cfg.RequestTimeout)
 	for pause := minRetryPause; len(requests) > 0; {
 		view, err := c.view()
 		if err != nil {
@@ -86,15 +85,7 @@ func (c *Coordinator) dispatch(requests []*Request) {
 		if requests[0].path == pathLease {
 			requests[0].Err = c.transact(view, requests[0], deadline)
 		} else if parts := sortOut(view, requests, deadline, route); len(parts) > 0 {
-			issueTicket(parts, func() { done <- struct{}{} })
-			if caller := requests[0].Caller; caller == nil {
-				c.lanes.submit(parts)
-				<-done
-			} else {
-				c.gate.enter(caller, parts, start)
-				<-done
-				caller.asked, caller.answered = start, time.Now()
-			}
+			c.gate.pass(requests[0].Caller, parts)
 		}
 
 		var wait bool

@@ -56,7 +56,20 @@ func newGate(release func([]part)) *gate {
 	return g
 }
 
-// enter releases the parts of a caller, now or soon.
+// pass releases the parts of a caller, which may be nil, and returns when they have ended.
+func (g *gate) pass(caller *Caller, parts []part) {
+	done := make(chan struct{})
+	if issueTicket(parts, func() { close(done) }); caller == nil {
+		g.release(parts)
+		<-done
+		return
+	}
+	start := time.Now()
+	g.enter(caller, parts, start)
+	<-done
+	caller.asked, caller.answered = start, time.Now()
+}
+
 func (g *gate) enter(caller *Caller, parts []part, now time.Time) {
 	writes := 0
 	for i := range parts {

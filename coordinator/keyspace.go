@@ -2,9 +2,7 @@ package coordinator
 
 import (
 	"cmp"
-	"context"
 	"slices"
-	"time"
 
 	"dynonode/gossip"
 	"dynonode/internal/record"
@@ -20,9 +18,19 @@ const (
 
 	// maxScanCount bounds the keys of one step of a scan.
 	maxScanCount = 10000
-	// flushSlots is how many slots one round of a flush takes.
-	flushSlots = 256
 )
+
+// Listed is a key that a scan found.
+type Listed struct {
+	Key record.Key
+	// Type is as the TYPE command names it.
+	Type string
+}
+
+// Census is the size of one database.
+type Census struct {
+	Keys, Expiring int64
+}
 
 func cursorOf(pos record.Position) uint64 {
 	return uint64(pos.Slot())<<cursorHashBits | pos.Hash()>>cursorShift
@@ -145,75 +153,4 @@ func shareOut(view *gossip.View, slots *ring.SlotSet, failed []*gossip.Node) (ma
 		ring.AddTo(shares, nodes[i], slot)
 	}
 	return shares, true
-}
-
-// Flush empties databases. It is a put on each slot, and each round of slots has a
-// deadline of its own.
-func (c *Coordinator) Flush(level Level, dbs record.DBSet) error {
-	view, err := c.view()
-	if err != nil {
-		return err
-	}
-	byGroup := map[*ring.Group][]ring.Slot{}
-	for slot := range ring.Slot(ring.Slots) {
-		group := view.Ring.Group(slot)
-		byGroup[group] = append(byGroup[group], slot)
-	}
-	begun := false
-	for group, all := range byGroup {
-		for slots := range slices.Chunk(all, flushSlots) {
-			r := c.newRound(view, groupSpan(view, level, group), level, time.Now().Add(c.cfg.RequestTimeout))
-			err := r.overwrite(stampsQuestion{slots: slots}, func(stamp record.Stamp, highest []uint64) []record.Delta {
-				deltas := make([]record.Delta, len(slots))
-				for i, slot := range slots {
-					deltas[i] = record.NewFlush(slot, dbs, stamp.Above(highest[i]))
-				}
-				return deltas
-			}).err
-			if err != nil && begun {
-				return &Error{Code: Uncertain, Reason: "only a part of the keys is known to be flushed: " + err.Reason}
-			} else if err != nil {
-				return err
-			}
-			begun = true
-		}
-	}
-	return nil
-}
-
-// catchUp merges into the local copy of slots what a quorum of their replicas has.
-func (c *Coordinator) catchUp(ctx context.Context, view *gossip.View, level Level, slots *ring.SlotSet) error {
-	byGroup := map[*ring.Group]*ring.SlotSet{}
-	for slot := range slots.All() {
-		ring.AddTo(byGroup, view.Ring.Group(slot), slot)
-	}
-	var failed []*gossip.Node
-	var cause error
-	for complete := false; !complete; {
-		sources := map[*gossip.Node]*ring.SlotSet{}
-		for group, slots := range byGroup {
-			r := c.newRound(view, groupSpan(view, level, group), level, time.Time{})
-			var chosen nodeSet
-			for _, node := range r.candidates() {
-				if slices.Contains(failed, node) || !r.quorum.wants(node.ID, chosen) {
-					continue
-				}
-				chosen.add(node.ID)
-				for slot := range slots.All() {
-					ring.AddTo(sources, node, slot)
-				}
-			}
-			if r.cause = cause; !r.quorum.metBy(chosen) {
-				return r.shortfall()
-			}
-		}
-		delete(sources, view.Self)
-		complete = true
-		for node, slots := range sources {
-			if err := c.cfg.Repair.Pull(ctx, node, slots); err != nil {
-				cause, failed, complete = err, append(failed, node), false
-			}
-		}
-	}
-	return nil
 }

@@ -244,6 +244,12 @@ func (l *lease) more(in *wire.Reader) ([]byte, *Error) {
 
 func (l *lease) rows(in *wire.Reader) (payload []byte, _ *Error) {
 	key, from, reverse, limit := record.ReadKey(in), in.Bytes(), in.Bool(), min(in.Uvarint(), pageRows)
+	if !l.term.slots.Has(key.Slot()) {
+		in.Fail(errNotLeased)
+	}
+	if in.Err() != nil {
+		return nil, errLeaseLost
+	}
 	_, err := l.term.c.cfg.Store.Read(func(r *storage.Reader) {
 		found := r.Get(key)
 		payload = pageOf(found.Collection().Rows(), from, reverse, int(limit)).append(nil)

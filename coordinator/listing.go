@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
@@ -93,6 +94,43 @@ func (c *Coordinator) list(ctx context.Context, view *gossip.View, q listing) (i
 		return inventory{}, err
 	}
 	return c.listLocal(q)
+}
+
+// catchUp merges into the local copy of slots what a quorum of their replicas has.
+func (c *Coordinator) catchUp(ctx context.Context, view *gossip.View, level Level, slots *ring.SlotSet) error {
+	byGroup := map[*ring.Group]*ring.SlotSet{}
+	for slot := range slots.All() {
+		ring.AddTo(byGroup, view.Ring.Group(slot), slot)
+	}
+	var failed []*gossip.Node
+	var cause error
+	for complete := false; !complete; {
+		sources := map[*gossip.Node]*ring.SlotSet{}
+		for group, slots := range byGroup {
+			r := c.newRound(view, groupSpan(view, level, group), level, time.Time{})
+			var chosen nodeSet
+			for _, node := range r.candidates() {
+				if slices.Contains(failed, node) || !r.quorum.wants(node.ID, chosen) {
+					continue
+				}
+				chosen.add(node.ID)
+				for slot := range slots.All() {
+					ring.AddTo(sources, node, slot)
+				}
+			}
+			if r.cause = cause; !r.quorum.metBy(chosen) {
+				return r.shortfall()
+			}
+		}
+		delete(sources, view.Self)
+		complete = true
+		for node, slots := range sources {
+			if err := c.cfg.Repair.Pull(ctx, node, slots); err != nil {
+				cause, failed, complete = err, append(failed, node), false
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Coordinator) listLocal(q listing) (inv inventory, err error) {

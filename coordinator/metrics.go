@@ -21,10 +21,10 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		readRepairs: counter("dynonode_read_repairs_total", "Keys that a read found to differ between replicas."),
 		claims:      counter("dynonode_steward_claims_total", "Slots that this node has become the steward of."),
 		standIns:    counter("dynonode_puts_on_hints_total", "Puts and flushed slots whose quorum counted a hint in place of a replica."),
-		reaped:      counter("dynonode_expired_keys_total", "Expired keys that this node had turned into tombstones."),
+		reaped:      counter("dynonode_expired_keys_total", "Keys that this node found expired, and had their steward bury unless they had been renewed."),
 	}
 	requests := f.NewCounterVec(prometheus.CounterOpts{
-		Name: "dynonode_requests_total", Help: "Single-key requests that this node has coordinated, by level.",
+		Name: "dynonode_requests_total", Help: "Requests that this node has coordinated, by level. MGET, MSET and DEL count once for each key.",
 	}, []string{"level"})
 	for level := One; level <= EachSafeQuorum; level++ {
 		m.requests[level] = requests.WithLabelValues(level.String())

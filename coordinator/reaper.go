@@ -6,6 +6,7 @@ import (
 
 	"dynonode/internal/command"
 	"dynonode/internal/record"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -22,7 +23,7 @@ const (
 // for that, since it may have missed a PERSIST. So the reaper has the steward
 // touch them, which like any update buries what a quorum confirms as expired.
 func (c *Coordinator) runReaper() {
-	for c.rest(reapInterval) {
+	for wait.For(c.ctx, reapInterval) {
 		var keys []record.Key
 		var scanning time.Duration
 		view, now := c.cfg.Members.View(), c.now()
@@ -37,7 +38,7 @@ func (c *Coordinator) runReaper() {
 			if scanning += time.Since(start); len(keys) < reapBatch && scanning < 10*time.Millisecond {
 				continue
 			}
-			if c.reap(keys); !c.rest(scanRest * scanning) {
+			if c.reap(keys); !wait.For(c.ctx, scanRest*scanning) {
 				return
 			}
 			keys, scanning = nil, 0
@@ -80,14 +81,4 @@ func (c *Coordinator) dispatchAs(path path, level Level, requests []*Request) []
 	}
 	c.dispatch(requests)
 	return slices.DeleteFunc(requests, func(r *Request) bool { return r.Err != nil })
-}
-
-// rest waits for d, and reports whether the coordinator is still open.
-func (c *Coordinator) rest(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return c.ctx.Err() == nil
-	case <-c.ctx.Done():
-		return false
-	}
 }

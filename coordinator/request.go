@@ -84,15 +84,3 @@ func (r *Request) run(call *command.Call) {
 
 // failAll gives err to the requests that have no error yet.
 func failAll(requests []*Request, err *Error) { failure{err: err}.strike(requests) }
-
-// Listed is a key that a scan found.
-type Listed struct {
-	Key record.Key
-	// Type is as the TYPE command names it.
-	Type string
-}
-
-// Census is the size of one database.
-type Census struct {
-	Keys, Expiring int64
-}

@@ -221,7 +221,7 @@ func (t *term) execute() {
 	call, writer := command.Call{Now: t.c.now(), Site: command.SiteOf(t.view.Ring.DCs(), t.view.Self.DC)}, t.s.writer.Load()
 	full := t.c.cfg.Store.Full()
 	t.batch.each(func(r *Request, items []*item) {
-		if full && r.Spec.Has(command.Grows) {
+		if full && r.Spec.MayGrow(r.Args) {
 			for _, it := range items {
 				it.declined, r.Err = errFull, errFull
 			}

@@ -17,12 +17,8 @@ import (
 	"dynonode/ring"
 )
 
-const (
-	// A larger change is stored in pieces, each with a deadline of its own.
-	pieceElements, pieceBytes = 4096, 4 << 20
-	// maxPasses bounds the runs of a command that keeps finding more keys to read.
-	maxPasses = 8
-)
+// maxPasses bounds the runs of a command that keeps finding more keys to read.
+const maxPasses = 8
 
 // transaction runs one command whose keys lie in several slots, or are not all named:
 //

@@ -78,7 +78,7 @@ func (d *drainer) compactIfWasteful(ctx context.Context) {
 		return
 	}
 	if err := d.compact(ctx, e); err != nil && ctx.Err() == nil {
-		d.log.Warn("could not compact a hint segment; will try again", "error", err)
+		d.log.Warn("could not compact a hint segment; will try again", "err", err)
 		d.nextCompact = d.store.clock.now().add(compactRetry)
 	}
 }

@@ -97,7 +97,7 @@ func (d *drainer) ship(ctx context.Context, b batch) (rest time.Duration) {
 	if b.live > 0 {
 		if err := d.cfg.Ship(ctx, d.peer, b.payloads); err != nil {
 			if d.backoff == 0 && ctx.Err() == nil {
-				d.log.Warn("could not ship hints; will try again", "error", err)
+				d.log.Warn("could not ship hints; will try again", "err", err)
 			}
 			d.backoff = min(max(2*d.backoff, minBackoff), maxBackoff)
 			return d.backoff/2 + time.Duration(d.random.Int64N(int64(d.backoff/2)))
@@ -125,7 +125,7 @@ func (d *drainer) readFailed(err error) (rest time.Duration) {
 		return 0
 	}
 	if d.readFailures == 1 {
-		d.log.Warn("could not read hints; will try again", "error", err)
+		d.log.Warn("could not read hints; will try again", "err", err)
 	}
 	return retryInterval
 }

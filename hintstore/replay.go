@@ -108,7 +108,7 @@ func (g *segment) adopt(found replayed) error {
 	if found.stop != nil {
 		g.store.metrics.damaged.Inc() // at least: what lies behind cannot be counted
 		g.log.Warn("a hint segment is torn or damaged; kept the hints before that point",
-			"hints", found.live, "size", found.size, "error", found.stop)
+			"hints", found.live, "size", found.size, "err", found.stop)
 	}
 	if found.size > 0 {
 		g.markDirty() // the last run may have died before it synced

@@ -165,7 +165,7 @@ func (g *segment) abandon(cause error) {
 	defer g.mu.Unlock()
 	lost := g.pending.Load()
 	g.store.metrics.damaged.Add(float64(lost))
-	g.log.Warn("dropped the hints behind a damaged one; repair will close the gap", "hints", lost, "error", cause)
+	g.log.Warn("dropped the hints behind a damaged one; repair will close the gap", "hints", lost, "err", cause)
 	g.truncate()
 }
 
@@ -188,7 +188,7 @@ func (g *segment) forget(file disk.File) {
 func (g *segment) fail(cause error) error {
 	err := fmt.Errorf("hint segment %s: %w", g.store.cfg.Dir.Path(g.name), cause)
 	if g.fault.Swap(&err) == nil {
-		g.log.Error("the hint disk is failing; hints are refused until it recovers", "error", cause)
+		g.log.Error("the hint disk is failing; hints are refused until it recovers", "err", cause)
 		g.dirtied.raise()
 	}
 	return err

@@ -9,9 +9,9 @@ import (
 const (
 	// logPerMemtable is how much log is written while all sections have their turns. It bounds
 	// the time to restart when writes keep hitting the same keys, and the table does not grow.
-	logPerMemtable = 2
+	logPerMemtable = 1.5
 	// A checkpoint is for about foldBytes of the table, or for segmentBytes of the log.
-	foldBytes, segmentBytes = 4 << 20, 8 << 20
+	foldBytes, segmentBytes = 4 << 20, 6 << 20
 	// tendInterval is how often a failed disk is tried again, and the quota checked.
 	tendInterval = time.Second
 )
@@ -23,7 +23,7 @@ var everything = portion{sections: sectionCount}
 
 // due returns what should be folded now, which is mostly nothing.
 func (s *Store) due() (p portion) {
-	limit := int64(logPerMemtable * s.cfg.MemtableBytes)
+	limit := int64(logPerMemtable * float64(s.cfg.MemtableBytes))
 	switch written := s.log.size.Load(); {
 	case s.log.bytes() >= 2*limit: // restarts can leave many short segments
 		return everything

@@ -15,7 +15,7 @@ var (
 	// Version reads a key's version, as a bulk string. It changes with any write.
 	Version = &Spec{Name: "dyno.version", Arity: 2, Keys: oneKey, Kind: Read, run: version}
 	// Transaction runs the commands that Steps has gathered.
-	Transaction = &Spec{Name: "dyno.exec", Arity: -1, Kind: Update, Flags: Grows}
+	Transaction = &Spec{Name: "dyno.exec", Arity: -1, Kind: Update}
 
 	unchanged = &Spec{Name: "dyno.unchanged", Arity: 3, Keys: oneKey, Kind: Update, run: checkUnchanged}
 )
@@ -96,6 +96,14 @@ func anyStep(args [][]byte, holds func(*Spec, [][]byte) bool) bool {
 		}
 	}
 	return false
+}
+
+// MayGrow reports whether the command line can store more than there was.
+func (s *Spec) MayGrow(args [][]byte) bool {
+	if s == Transaction {
+		return anyStep(args, (*Spec).MayGrow)
+	}
+	return s.leaf(args).Has(Grows) && s.KindOf(args) != Read
 }
 
 func transactionIsIndirect(args [][]byte) bool { return anyStep(args, (*Spec).Indirect) }

@@ -102,7 +102,7 @@ func (n *Node) Reload() {
 	if n.credentials.certificates == nil {
 		n.env.Logger.Info("nothing to reload: this node has no TLS certificate")
 	} else if err := n.credentials.certificates.Reload(); err != nil {
-		n.env.Logger.Error("keeping the old TLS certificates", "error", err)
+		n.env.Logger.Error("keeping the old TLS certificates", "err", err)
 	} else {
 		n.env.Logger.Info("reloaded the TLS certificates")
 	}

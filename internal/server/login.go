@@ -24,7 +24,7 @@ func (c *conn) handshake(limit time.Duration) bool {
 	err := socket.HandshakeContext(ctx)
 	if err != nil {
 		c.server.metrics.failed(badProtocol)
-		c.server.cfg.Logger.Debug("a client's TLS handshake failed", "client", c.socket.RemoteAddr(), "error", err)
+		c.server.cfg.Logger.Debug("a client's TLS handshake failed", "client", c.socket.RemoteAddr(), "err", err)
 	}
 	return err == nil
 }

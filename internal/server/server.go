@@ -107,7 +107,7 @@ func (s *Server) Serve(listener net.Listener) error {
 			return fmt.Errorf("accept a client: %w", err)
 		default:
 			if !warned {
-				s.cfg.Logger.Warn("cannot accept clients for now", "error", err)
+				s.cfg.Logger.Warn("cannot accept clients for now", "err", err)
 			}
 			warned = true
 			time.Sleep(acceptPause)

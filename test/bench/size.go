@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +18,7 @@ import (
 type sizeOptions struct {
 	keys      []int
 	span      time.Duration
+	cached    bool
 	nodeFlags []string
 }
 
@@ -32,6 +36,7 @@ func sizeCommand(nodeFlags *[]string) *cobra.Command {
 	}
 	cmd.Flags().IntSliceVar(&o.keys, "keys", []int{1_000_000, 10_000_000}, "sizes, in rising order")
 	cmd.Flags().DurationVar(&o.span, "duration", 40*time.Second, "length of the SET run; the others take a third of it")
+	cmd.Flags().BoolVar(&o.cached, "cached", true, "read the node's files before each load, so that the system has them cached")
 	return cmd
 }
 
@@ -56,7 +61,7 @@ func (o sizeOptions) run(ctx context.Context, node *cluster.Node, out io.Writer)
 func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) ([]string, error) {
 	clients := busy{[]string{node.Addr}, benchmarkClients, 16, randomly(keys, "SET")}
 	stopWatching := watchMemory([]int{node.Pid()}, "RssAnon")
-	_, warmErr := clients.run(ctx, o.span/2)
+	warmErr := o.warm(ctx, node, clients, o.span/2)
 	before, beforeErr := bytesWritten(node.Pid())
 	sets, err := clients.run(ctx, o.span)
 	after, afterErr := bytesWritten(node.Pid())
@@ -75,7 +80,7 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 	}
 
 	clients.pipeline = randomly(keys, "GET")
-	_, warmErr = clients.run(ctx, o.span/6)
+	warmErr = o.warm(ctx, node, clients, o.span/6)
 	gets, err := clients.run(ctx, o.span/3)
 	for kind, n := range gets.failed {
 		sets.failed[kind] += n
@@ -86,6 +91,26 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 		fmt.Sprint(keys), fmt.Sprintf("%.0f", sets.rate()), fmt.Sprintf("%.0f", gets.rate()), sets.failed.String(),
 		fmt.Sprintf("%.0f bytes", float64(after-before)/float64(sets.requests)), mebibytes(memory), seconds(restart), fmt.Sprintf("%.0f", disk/float64(keys)), idle,
 	}, errors.Join(warmErr, err, diskErr, idleErr)
+}
+
+// warm brings the node into a steady state under the load.
+func (o sizeOptions) warm(ctx context.Context, node *cluster.Node, clients busy, span time.Duration) error {
+	var err error
+	if o.cached {
+		err = filepath.WalkDir(node.DataDir, func(path string, entry fs.DirEntry, _ error) error {
+			file, err := os.Open(path)
+			if err != nil { // the node has removed it
+				return nil //nolint:nilerr // there is nothing to cache
+			}
+			defer file.Close()
+			if !entry.IsDir() {
+				_, err = io.Copy(io.Discard, file)
+			}
+			return err
+		})
+	}
+	_, runErr := clients.run(ctx, span)
+	return errors.Join(err, runErr)
 }
 
 // shareOfCore returns what each of the processes uses on average, in a span that begins shortly.

@@ -36,6 +36,12 @@ func TestMaxDiskRefusesGrowthButNotDeletes(t *testing.T) {
 	must(t, a.WaitOutput("--max-disk"))
 	must(t, via.reads(stored))
 
+	via.expect("MULTI", "OK")
+	via.expect("DEL k0", "QUEUED")
+	if reply := via.do("EXEC"); strings.Contains(reply, "--max-disk") {
+		t.Fatalf("a transaction that only deletes: %s", reply)
+	}
+	via.expect("EXISTS k0", "0")
 	must(t, via.store(stored.deleted()))
 	for _, node := range cl.Nodes {
 		awaitMetric(t, node, "dynonode_storage_writable", 1)

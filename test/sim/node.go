@@ -260,7 +260,7 @@ func (n *Node) Sees(peer *Node) string {
 	return "unknown"
 }
 
-// Metric returns the sum, over the node's runs, of a counter or gauge where it has
+// Metric returns the sum, over the node's runs, of a counter, a gauge or a histogram's count where it has
 // all of the given label values.
 func (n *Node) Metric(name string, values ...string) (sum float64) {
 	n.mu.Lock()
@@ -284,7 +284,7 @@ func (n *Node) Metric(name string, values ...string) (sum float64) {
 					}
 				}
 				if matches == len(values) {
-					sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+					sum += m.GetCounter().GetValue() + m.GetGauge().GetValue() + float64(m.GetHistogram().GetSampleCount())
 				}
 			}
 		}
