@@ -23,9 +23,18 @@ func (t *term) acquire() *Error {
 	if inReach, _ := reachable(t.view); !t.quorum.metBy(inReach) {
 		return t.noQuorum() // a hopeless bid would only unseat a steward that can work
 	}
+	wanted := t.s.lacking(&t.slots)
+	if wanted == nil {
+		return nil
+	}
+	unlock, err := t.lock(&t.s.bidding, wanted, 2*yieldGrace)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	// The first try may only find out which ballots there are to beat.
 	for range 2 {
-		bids, err := t.s.bid(&t.slots, t.view.Self.ID)
+		bids, err := t.s.bid(wanted, t.view.Self.ID)
 		if err != nil {
 			return declined(err)
 		}
@@ -60,7 +69,9 @@ func (t *term) announce(bids []storage.Bid) bool {
 				heard.add(a.from.ID)
 			}
 		case <-grace:
-			grace = nil
+			if grace = nil; t.divisible {
+				return t.quorum.metBy(heard)
+			}
 		case <-deadline:
 			t.cause = errTimeout
 			return false
@@ -123,14 +134,24 @@ func (s *steward) withBallots(use func(known func(ring.Slot) storage.Ballot)) er
 	return err
 }
 
+// lacking returns those of slots that the steward does not hold, or nil.
+func (s *steward) lacking(slots *ring.SlotSet) *ring.SlotSet {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held.Contains(slots) {
+		return nil
+	}
+	lacking := new(ring.SlotSet)
+	for slot := range slots.All() {
+		if !s.held.Has(slot) {
+			lacking.Add(slot)
+		}
+	}
+	return lacking
+}
+
 // bid returns new ballots for those of slots that the steward does not hold.
 func (s *steward) bid(slots *ring.SlotSet, self ring.NodeID) (bids []storage.Bid, err error) {
-	s.mu.Lock()
-	held := s.held.Contains(slots)
-	s.mu.Unlock()
-	if held {
-		return nil, nil
-	}
 	err = s.withBallots(func(known func(ring.Slot) storage.Ballot) {
 		for slot := range slots.All() {
 			if !s.held.Has(slot) {

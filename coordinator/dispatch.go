@@ -204,7 +204,7 @@ func (c *Coordinator) serveRound(key laneKey, parts []part) {
 		requests = append(requests, parts[i].requests...)
 	}
 	r := c.newRound(key.view, newSpan(key.view, key.level, slotsOf(requests, (*Request).slot)), key.level, deadline)
-	r.divisible = r.groups > 1
+	r.divisible = key.group == nil
 	c.budget.earn()
 	switch {
 	case key.target != key.view.Self:

@@ -45,7 +45,7 @@ var (
 	errNotOwner  = &Error{TryAgain, "the slot is moving between nodes", later}
 	errContended = &Error{TryAgain, "the slot is changing stewards", later}
 	errNoReplica = &Error{NoQuorum, "no replica of the key can be reached", never}
-	// errApart sends a request from a round of many groups to one for its own.
+	// errApart sends a request from the lane that all groups share to that of its own.
 	errApart = &Error{NoQuorum, "too few replicas answered", never}
 )
 

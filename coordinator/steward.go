@@ -34,7 +34,9 @@ var errFull = declined(storage.ErrFull)
 type steward struct {
 	c     *Coordinator
 	scope storage.Scope
-	locks slotLocks
+	// A round has locks while it works on slots, and bidding while it bids for them, so that
+	// no other outbids it. They are apart because a rival's bid waits for locks.
+	locks, bidding slotLocks
 	// writer owns this steward's counter totals. It changes whenever a total may
 	// be out there that the local record lacks.
 	writer atomic.Uint64
@@ -124,15 +126,27 @@ func (s *steward) begin(r *round, requests []*Request) (*term, *Error) {
 			return nil, err
 		}
 	}
-	var ok bool
-	if t.unlock, ok = s.locks.lock(&t.slots, t.deadline); !ok {
-		return nil, errBusy
+	var err *Error
+	if t.unlock, err = t.lock(&s.locks, &t.slots, overtakeAfter); err != nil {
+		return nil, err
 	}
 	if err := t.load(); err != nil {
 		t.unlock()
 		return nil, err
 	}
 	return t, nil
+}
+
+// lock waits for slots. A round that can be divided does so only for as long as patience.
+func (t *term) lock(locks *slotLocks, slots *ring.SlotSet, patience time.Duration) (func(), *Error) {
+	deadline, failure := t.deadline, errBusy
+	if t.divisible && patience < time.Until(deadline) {
+		deadline, failure = time.Now().Add(patience), errApart
+	}
+	if unlock, ok := locks.lock(slots, deadline); ok {
+		return unlock, nil
+	}
+	return nil, failure
 }
 
 // load gives the batch the state that its commands run against.

@@ -28,7 +28,7 @@ func (s *Store) due() (p portion) {
 	case s.log.bytes() >= 2*limit: // restarts can leave many short segments
 		return everything
 	case written >= min(segmentBytes, limit/2):
-		p.sections = int(max(written*sectionCount/limit, 1))
+		p.sections = int(max((written*sectionCount+limit/2)/limit, 1))
 	}
 	if s.activeBytes >= s.cfg.MemtableBytes {
 		p.bytes = max(min(foldBytes, s.cfg.MemtableBytes/2), 1)
@@ -94,7 +94,9 @@ func (s *Store) runCheckpoints() {
 				s.cfg.Logger.Warn("could not reclaim the space of deleted data", "err", err)
 			}
 		}
-		s.checkQuota()
+		if over || s.Full() {
+			s.checkQuota()
+		}
 	}
 }
 

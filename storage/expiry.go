@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"slices"
+
 	"dynonode/internal/record"
 	"dynonode/ring"
 )
@@ -11,6 +13,9 @@ func (s *Store) Due(now int64) map[ring.Slot]int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due := map[ring.Slot]int64{}
+	if !slices.ContainsFunc(s.census[:], func(c Count) bool { return c.Expiring > 0 }) {
+		return due
+	}
 	for slot, st := range s.slots {
 		if st.due(now) {
 			due[ring.Slot(slot)] = st.firstExpiry

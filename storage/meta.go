@@ -52,8 +52,9 @@ func (s *Store) loadState() (newest uint64, err error) {
 		if s.sections[i].from = r.Uvarint(); s.sections[i].from < s.sections[s.turn].from {
 			s.turn = i
 		}
+		newest = max(newest, s.sections[i].from)
 	}
-	s.ceilings, newest = readCeilings(r), began.Uvarint()
+	s.ceilings, newest = readCeilings(r), max(newest, began.Uvarint())
 	err = errors.Join(r.Close(), began.Close())
 	next := view.table(slotsTable).from(nil, false)
 	for w := next(); w.key != nil && err == nil; w = next() {

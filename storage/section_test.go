@@ -97,3 +97,14 @@ func TestACrashAfterASweepDoesNotReviveALateWrite(t *testing.T) {
 		r.want("k", "")
 	})
 }
+
+func TestLosingASegmentThatACheckpointBeganIsAnError(t *testing.T) {
+	story(t, Config{}, func(_ *testing.T, r *rig) {
+		synctest.Wait()
+		r.must(r.checkpoint(portion{sections: 1}))
+		r.write(set("k", "v", 1))
+		r.kill()
+		r.must(r.dir.Remove(segmentName(2)))
+		r.wantError(r.tryOpen(), segmentName(2), "missing")
+	})
+}

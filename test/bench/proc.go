@@ -80,15 +80,6 @@ func awaitRest(ctx context.Context, pids []int) error {
 	}
 }
 
-// bytesWritten returns how much a process has had the disk write.
-func bytesWritten(pid int) (int64, error) {
-	counts, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(procField(string(counts), "write_bytes"), 10, 64)
-}
-
 // watchMemory follows a size in /proc/PID/status, of whichever process has most.
 func watchMemory(pids []int, name string) (stop func() (int64, error)) {
 	return watch(func() (most int64, err error) {

@@ -41,7 +41,7 @@ func sizeCommand(nodeFlags *[]string) *cobra.Command {
 }
 
 func (o sizeOptions) run(ctx context.Context, node *cluster.Node, out io.Writer) error {
-	report, loaded := table{{"Keys", "SET/s", "GET/s", "Errors", "Written per SET", "Peak anonymous RSS", "Restart", "Disk bytes per key", "Idle CPU"}}, 0
+	report, loaded := table{{"Keys", "SET/s", "GET/s", "Errors", "Peak anonymous RSS", "Restart", "Disk bytes per key", "Idle CPU"}}, 0
 	for _, keys := range o.keys {
 		progress("loading %d keys", keys)
 		if err := load(node.Addr, loaded, keys); err != nil {
@@ -62,11 +62,9 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 	clients := busy{[]string{node.Addr}, benchmarkClients, 16, randomly(keys, "SET")}
 	stopWatching := watchMemory([]int{node.Pid()}, "RssAnon")
 	warmErr := o.warm(ctx, node, clients, o.span/2)
-	before, beforeErr := bytesWritten(node.Pid())
 	sets, err := clients.run(ctx, o.span)
-	after, afterErr := bytesWritten(node.Pid())
 	memory, watchErr := stopWatching()
-	if err := errors.Join(warmErr, beforeErr, err, afterErr, watchErr); err != nil {
+	if err := errors.Join(warmErr, err, watchErr); err != nil {
 		return nil, err
 	}
 	node.Kill()
@@ -89,7 +87,7 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 	idle, idleErr := shareOfCore(ctx, []int{node.Pid()}, o.span/3)
 	return []string{
 		fmt.Sprint(keys), fmt.Sprintf("%.0f", sets.rate()), fmt.Sprintf("%.0f", gets.rate()), sets.failed.String(),
-		fmt.Sprintf("%.0f bytes", float64(after-before)/float64(sets.requests)), mebibytes(memory), seconds(restart), fmt.Sprintf("%.0f", disk/float64(keys)), idle,
+		mebibytes(memory), seconds(restart), fmt.Sprintf("%.0f", disk/float64(keys)), idle,
 	}, errors.Join(warmErr, err, diskErr, idleErr)
 }
 

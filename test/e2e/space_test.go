@@ -42,6 +42,7 @@ func TestMaxDiskRefusesGrowthButNotDeletes(t *testing.T) {
 		t.Fatalf("a transaction that only deletes: %s", reply)
 	}
 	via.expect("EXISTS k0", "0")
+	delete(stored, "k0")
 	must(t, via.store(stored.deleted()))
 	for _, node := range cl.Nodes {
 		awaitMetric(t, node, "dynonode_storage_writable", 1)

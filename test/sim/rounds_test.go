@@ -165,3 +165,41 @@ func TestASlowReplicaCostsAWriteOnlyAFewMilliseconds(t *testing.T) {
 		}
 	})
 }
+
+func TestRoundsThatOverlapDoNotOutbidEachOther(t *testing.T) {
+	options := layout(4, 1)
+	options.Far = 75 * time.Millisecond // so that a bid outlasts its round's hold on the lane
+	Run(t, options, func(t *testing.T, c *Cluster) {
+		var clients sync.WaitGroup
+		for i := range 4 {
+			clients.Go(func() {
+				time.Sleep(time.Duration(i) * 110 * time.Millisecond)
+				client := c.Nodes[0].Dial(eachSafe)
+				defer client.Close()
+				if reply := client.Do("INCR", "n"); reply[0] == '-' {
+					t.Error(reply)
+				}
+			})
+		}
+		clients.Wait()
+		if claims := c.Total("dynonode_steward_claims_total"); claims != 1 || c.Total("dynonode_retries_total") > 0 {
+			t.Errorf("%v claims and %v retries", claims, c.Total("dynonode_retries_total"))
+		}
+	})
+}
+
+func TestABidThatOneGroupCannotGrantFailsNoKeyOfAnother(t *testing.T) {
+	Run(t, layout(7), func(t *testing.T, c *Cluster) {
+		via := c.Nodes[0]
+		doomed := keysWhere(via, 1, func(replicas []*Node) bool { return replicas[0] == via })
+		lost := via.Replicas(doomed[0])[1:]
+		healthy := keysWhere(via, 3, func(replicas []*Node) bool {
+			return replicas[0] == via && (!slices.Contains(replicas, lost[0]) || !slices.Contains(replicas, lost[1]))
+		})
+		client := via.Dial(quorum)
+		defer client.Close()
+		lost[0].Pause()
+		lost[1].Pause()
+		wantAll(t, client.Pipeline(onEach(slices.Concat(doomed, healthy), "INCR")...)[1:], "1")
+	})
+}
