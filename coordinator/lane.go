@@ -169,7 +169,7 @@ func (l *lanes) work(key laneKey, queue *lane) {
 			return
 		case parts[0].bytes > roundBytes: // a huge value holds nobody up
 			l.workers.Go(func() { l.serveAll(key, parts) })
-		case key.group != nil:
+		case key.group != nil || key.level == EachSafeQuorum: // whose rounds are slow by nature
 			l.serveAll(key, parts)
 		default:
 			l.workers.Add(1)

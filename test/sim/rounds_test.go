@@ -167,14 +167,14 @@ func TestASlowReplicaCostsAWriteOnlyAFewMilliseconds(t *testing.T) {
 }
 
 func TestRoundsThatOverlapDoNotOutbidEachOther(t *testing.T) {
-	options := layout(4, 1)
-	options.Far = 75 * time.Millisecond // so that a bid outlasts its round's hold on the lane
+	options := layout(4)
+	options.Near = 55 * time.Millisecond // so that a bid outlasts its round's hold on the lane
 	Run(t, options, func(t *testing.T, c *Cluster) {
 		var clients sync.WaitGroup
 		for i := range 4 {
 			clients.Go(func() {
 				time.Sleep(time.Duration(i) * 110 * time.Millisecond)
-				client := c.Nodes[0].Dial(eachSafe)
+				client := c.Nodes[0].Dial(quorum)
 				defer client.Close()
 				if reply := client.Do("INCR", "n"); reply[0] == '-' {
 					t.Error(reply)
