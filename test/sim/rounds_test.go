@@ -170,13 +170,12 @@ func TestRoundsThatOverlapDoNotOutbidEachOther(t *testing.T) {
 	options := layout(4)
 	options.Near = 55 * time.Millisecond // so that a bid outlasts its round's hold on the lane
 	Run(t, options, func(t *testing.T, c *Cluster) {
+		steward := c.Nodes[0].Replicas("n")[0]
 		var clients sync.WaitGroup
 		for i := range 4 {
 			clients.Go(func() {
-				time.Sleep(time.Duration(i) * 110 * time.Millisecond)
-				client := c.Nodes[0].Dial(quorum)
-				defer client.Close()
-				if reply := client.Do("INCR", "n"); reply[0] == '-' {
+				time.Sleep(time.Duration(i) * 50 * time.Millisecond)
+				if reply := steward.Do("INCR n"); reply[0] == '-' {
 					t.Error(reply)
 				}
 			})
