@@ -11,10 +11,9 @@ const (
 	eagerGap    = 2 * time.Millisecond
 	eagerPoints = 16
 	// The gate holds writes only among minEager callers or more, for at most maxHold, and
-	// until there are fullRound of them.
-	minEager  = 8
-	maxHold   = 8 * time.Millisecond
-	fullRound = 128
+	// until they fill a round.
+	minEager = 8
+	maxHold  = 8 * time.Millisecond
 )
 
 // Caller is what the coordinator remembers of a connection from one Do to the next.
@@ -90,7 +89,7 @@ func (g *gate) enter(caller *Caller, parts []part, now time.Time) {
 	if caller.passed = 0; hold {
 		g.callers, g.held, g.writes, parts = append(g.callers, caller), append(g.held, parts...), g.writes+writes, nil
 	}
-	if g.missing == 0 || g.missing+len(g.callers) < minEager || g.writes >= fullRound {
+	if g.missing == 0 || g.missing+len(g.callers) < minEager || g.writes >= roundRequests {
 		parts = append(g.open(), parts...)
 	} else if hold && len(g.callers) == 1 {
 		g.timer.Reset(maxHold)
