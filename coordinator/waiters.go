@@ -7,6 +7,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 	"dynonode/ring"
 )
@@ -110,7 +111,7 @@ func (ws *waiters) add() *waiter {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	ws.byID[w.id] = w
-	signal(ws.arrive)
+	wait.Signal(ws.arrive)
 	return w
 }
 
@@ -148,7 +149,7 @@ func (ws *waiters) handleWake(m peer.Message, answer peer.Answer) {
 	w := ws.byID[id]
 	if w != nil {
 		w.turns = append(w.turns, answer)
-		signal(w.woken)
+		wait.Signal(w.woken)
 	}
 	ws.mu.Unlock()
 	if w == nil {
@@ -263,11 +264,4 @@ func (ws *waiters) renew() bool {
 		ws.tell(e, steward, waitRenew, nil, nil)
 	}
 	return waiting
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

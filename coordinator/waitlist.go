@@ -11,6 +11,7 @@ import (
 	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 	"dynonode/ring"
 	"dynonode/storage"
@@ -99,7 +100,7 @@ func (l *waitlist) changed(pos record.Position) {
 func (l *waitlist) stir(pos record.Position) {
 	if len(l.queues[pos]) > 0 {
 		l.dirty[pos] = true
-		signal(l.stirred)
+		wait.Signal(l.stirred)
 	}
 }
 
@@ -127,7 +128,7 @@ func (l *waitlist) step(in *wire.Reader) (_ []byte, err error) {
 		b = &book{id: l.c.cfg.Clock.NewWriter(), enrolment: enrolment, node: node, places: map[uint64][]*place{}}
 		l.books[node] = b
 		l.inUse.Store(true)
-		signal(l.stirred)
+		wait.Signal(l.stirred)
 	}
 	b.heard = time.Now()
 	var e enlistment

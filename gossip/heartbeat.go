@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"dynonode/internal/wait"
 )
 
 const (
@@ -250,10 +252,7 @@ func (s *Service) updateStates() {
 		}
 		s.cfg.Logger.Info("peer state changed", "peer", node.Name, "from", old.String(), "to", state.String())
 		s.metrics.transitions.WithLabelValues(node.Name, state.String()).Inc()
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		wait.Signal(s.changed)
 		if state.Routable() {
 			s.cfg.OnUp()
 		}

@@ -8,6 +8,7 @@ import (
 
 	"dynonode/internal/disk"
 	"dynonode/internal/frame"
+	"dynonode/internal/wait"
 )
 
 // maxReadFailures is how often in a row the disk may fail to read a record, with
@@ -112,7 +113,7 @@ func (g *segment) adopt(found replayed) error {
 	}
 	if found.size > 0 {
 		g.markDirty() // the last run may have died before it synced
-		g.filled.raise()
+		wait.Signal(g.filled)
 	}
 	if found.size > g.end {
 		return g.file.Truncate(g.end)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"dynonode/internal/disk"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -40,9 +41,9 @@ type segment struct {
 	pending atomic.Int64
 	fault   atomic.Pointer[error] // refuses appends until the syncer has mended the file
 
-	filled  signal // the segment is no longer empty
-	woken   signal // a peer has come back
-	dirtied signal // the segment has become dirty or faulty
+	filled  chan struct{} // the segment is no longer empty
+	woken   chan struct{} // a peer has come back
+	dirtied chan struct{} // the segment has become dirty or faulty
 	rounds  rounds
 	// syncTurn is held to sync the file or to replace it. It is a channel because
 	// its holder waits for the disk.
@@ -63,8 +64,8 @@ func newSegment(s *Store, peer ring.NodeID) *segment {
 	return &segment{
 		store: s, peer: peer, name: name, header: encodeHeader(s.cfg.Cluster, peer),
 		log:    s.cfg.Logger.With("peer", peer, "file", s.cfg.Dir.Path(name)),
-		filled: newSignal(), woken: newSignal(), dirtied: newSignal(),
-		rounds:   rounds{wanted: newSignal()},
+		filled: make(chan struct{}, 1), woken: make(chan struct{}, 1), dirtied: make(chan struct{}, 1),
+		rounds:   rounds{wanted: make(chan struct{}, 1)},
 		syncTurn: make(chan struct{}, 1),
 	}
 }
@@ -95,7 +96,7 @@ func (g *segment) append(payloads [][]byte) error {
 	}
 	if g.end == 0 {
 		g.head = int64(len(g.header))
-		g.filled.raise()
+		wait.Signal(g.filled)
 	}
 	g.end += int64(len(records))
 	g.pending.Add(int64(len(payloads)))
@@ -142,7 +143,7 @@ func (g *segment) write(records []byte) error {
 func (g *segment) markDirty() {
 	if !g.dirty {
 		g.dirty = true
-		g.dirtied.raise()
+		wait.Signal(g.dirtied)
 	}
 }
 
@@ -189,7 +190,7 @@ func (g *segment) fail(cause error) error {
 	err := fmt.Errorf("hint segment %s: %w", g.store.cfg.Dir.Path(g.name), cause)
 	if g.fault.Swap(&err) == nil {
 		g.log.Error("the hint disk is failing; hints are refused until it recovers", "err", cause)
-		g.dirtied.raise()
+		wait.Signal(g.dirtied)
 	}
 	return err
 }
@@ -211,16 +212,4 @@ func (g *segment) close() error {
 		return nil
 	}
 	return errors.Join(g.flush(), file.Close())
-}
-
-// signal remembers that something has happened, but not how often.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"dynonode/internal/disk"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -167,7 +168,7 @@ func (s *Store) PendingFor(peer ring.NodeID) int64 {
 // Wake makes the drainers try at once, because a peer has come back.
 func (s *Store) Wake() {
 	for _, g := range s.all() {
-		g.woken.raise()
+		wait.Signal(g.woken)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 const (
@@ -25,7 +27,7 @@ type round struct {
 type rounds struct {
 	mu     sync.Mutex
 	next   *round
-	wanted signal
+	wanted chan struct{}
 }
 
 func (rs *rounds) join() *round {
@@ -33,7 +35,7 @@ func (rs *rounds) join() *round {
 	defer rs.mu.Unlock()
 	if rs.next == nil {
 		rs.next = &round{done: make(chan struct{})}
-		rs.wanted.raise()
+		wait.Signal(rs.wanted)
 	}
 	return rs.next
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 const (
@@ -38,7 +40,7 @@ func (s *Store) due() (p portion) {
 
 func (s *Store) needsCheckpoint() bool { return s.due() != portion{} }
 
-func (s *Store) requestCheckpoint() { signal(s.wake) }
+func (s *Store) requestCheckpoint() { wait.Signal(s.wake) }
 
 // Checkpoint makes lasting what Sweep and Drop have done, which the log does not record.
 func (s *Store) Checkpoint(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"dynonode/internal/record"
+	"dynonode/internal/wait"
 	"dynonode/ring"
 )
 
@@ -71,7 +72,7 @@ func (r *Reader) markDamaged(pos record.Position) {
 	s.metrics.damaged.Inc()
 	s.cfg.Logger.Error("a stored value is damaged, and will be mended from a replica",
 		"file", s.cfg.DataFile, "slot", pos.Slot(), "db", pos.DB())
-	signal(s.damaged)
+	wait.Signal(s.damaged)
 }
 
 // recount rebuilds the digest and counts of the slot at pos from its records.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dynonode/internal/frame"
+	"dynonode/internal/wait"
 	"dynonode/internal/wire"
 )
 
@@ -93,7 +94,7 @@ func startLog(cfg Config, previous logEnd, sizes map[uint64]int64, metrics *metr
 	for number, size := range sizes {
 		l.noteOlder(number, size)
 	}
-	l.overdue = time.AfterFunc(time.Hour, func() { signal(l.wake) })
+	l.overdue = time.AfterFunc(time.Hour, func() { wait.Signal(l.wake) })
 	l.overdue.Stop()
 	go l.run()
 	return l, nil
@@ -111,7 +112,7 @@ func (l *log) append(kind byte, body []byte, pace Pace, mustSync bool) (Seq, err
 		}
 	}
 	if pace == Prompt {
-		signal(l.wake)
+		wait.Signal(l.wake)
 	}
 	start := len(l.pending)
 	l.pending = wire.Append(append(frame.Begin(l.pending), kind), body)
@@ -138,7 +139,7 @@ func (l *log) whenDurable(seq Seq, pace Pace, done func(error)) {
 	if !durable && err == nil {
 		l.waiters = append(l.waiters, waiter{seq, done})
 		if pace == Prompt && seq > l.taken {
-			signal(l.wake)
+			wait.Signal(l.wake)
 		}
 	}
 	l.mu.Unlock()

@@ -59,8 +59,8 @@ func openPebble(cfg Config) (engine, error) {
 		FS:                 vfs.Default, // the log notices a disk that hangs
 		FormatMajorVersion: pebble.FormatColumnarBlocks,
 		DisableWAL:         true, // the store's own log covers all that is not flushed
-		CacheSize:          int64(cfg.MemtableBytes),
-		MemTableSize:       uint64(min(max(cfg.MemtableBytes/4, 1<<20), 1<<30)),
+		CacheSize:          int64(cfg.MemtableBytes / 2),
+		MemTableSize:       uint64(min(max(cfg.MemtableBytes/16, 1<<20), 1<<30)),
 		LBaseMaxBytes:      int64(max(2*cfg.MemtableBytes, 64<<20)),
 		Logger:             pebbleLogger{cfg.Logger},
 		EventListener: &pebble.EventListener{

@@ -239,10 +239,3 @@ func (s *Store) changeSlot(slot ring.Slot) *slotState {
 	s.dirty.Add(slot)
 	return s.slot(slot)
 }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 // The pause between dials doubles from the first of these to the second.
@@ -64,7 +66,7 @@ func (l *link) reset() {
 		l.hangUp(errReset)
 		go l.takeAll(l.cause).report() // the caller, which hears heartbeats, must not wait for hints
 		l.setCause(nil)
-		signal(l.retry)
+		wait.Signal(l.retry)
 	}
 }
 

@@ -173,10 +173,3 @@ func reusable(b []byte) []byte {
 	}
 	return b[:0]
 }
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"dynonode/internal/wait"
 )
 
 const (
@@ -120,7 +122,7 @@ func (l *link) enqueue(m Message, done func([]byte, error)) error {
 		l.watching = true
 		l.watchdog.Reset(pulse)
 	}
-	signal(l.wake)
+	wait.Signal(l.wake)
 	return nil
 }
 

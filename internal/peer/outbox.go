@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"dynonode/internal/wait"
 )
 
 // outbox gathers the answers of one connection. While the node is at work on
@@ -98,7 +100,7 @@ func (o *outbox) answer(id uint32, payload []byte, err error) {
 func (o *outbox) push(h header, payload []byte) {
 	if !o.closed {
 		o.out = appendFrame(o.out, h, payload)
-		signal(o.wake)
+		wait.Signal(o.wake)
 	}
 }
 
@@ -114,7 +116,7 @@ func (o *outbox) write(ctx context.Context, conn net.Conn, timeout time.Duration
 		o.mu.Lock()
 		batch, o.out = o.out, batch
 		o.mu.Unlock()
-		signal(o.room)
+		wait.Signal(o.room)
 		if writeAll(conn, batch, timeout) != nil {
 			return
 		}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"dynonode/internal/wait"
 )
 
 var (
@@ -91,7 +93,7 @@ func (p *Pool) Redial(name string) {
 	if peer := p.peers[name]; peer != nil {
 		for _, l := range []*link{peer.requests, peer.background} {
 			if l.broken.Load() {
-				signal(l.retry)
+				wait.Signal(l.retry)
 			}
 		}
 	}

@@ -1,6 +1,10 @@
 package peer
 
-import "time"
+import (
+	"time"
+
+	"dynonode/internal/wait"
+)
 
 // watch runs every pulse while the peer owes something.
 func (l *link) watch() {
@@ -42,7 +46,7 @@ func (l *link) stall(now time.Time) (ended endings) {
 		ended = l.takeAll(errSilent)
 	}
 	l.out = appendFrame(l.out, header{code: uint8(opPing)}, nil)
-	signal(l.wake)
+	wait.Signal(l.wake)
 	return ended
 }
 

@@ -1,4 +1,5 @@
-// Package wait is for loops that rest between their rounds, or try again until they succeed.
+// Package wait is for loops that rest between their rounds, are woken for work, or try again
+// until they succeed.
 package wait
 
 import (
@@ -18,6 +19,14 @@ func For(ctx context.Context, d time.Duration) bool {
 		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// Signal wakes the reader of c, which has room for one, now or when it next looks.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 
