@@ -85,6 +85,9 @@ func (o collectionsOptions) compareSizes(ctx context.Context, c *cluster.Cluster
 	report := table{{"Command", fmt.Sprint("Requests/s at ", smallSize), fmt.Sprint("At ", o.size), "Times slower", "Times the server CPU"}}
 	for _, op := range operations {
 		progress("measuring %s", op.name)
+		if err := cacheFiles(c.Nodes...); err != nil {
+			return "", err
+		}
 		// The first touch of each page of the data file costs a fault.
 		warmUp := collectionsOptions{span: 4 * o.span}
 		if _, err := warmUp.repeat(ctx, via, nil, op, keyOf(op.kind, 1), o.size); err != nil {

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -95,17 +92,7 @@ func (o sizeOptions) measure(ctx context.Context, node *cluster.Node, keys int) 
 func (o sizeOptions) warm(ctx context.Context, node *cluster.Node, clients busy, span time.Duration) error {
 	var err error
 	if o.cached {
-		err = filepath.WalkDir(node.DataDir, func(path string, entry fs.DirEntry, _ error) error {
-			file, err := os.Open(path)
-			if err != nil { // the node has removed it
-				return nil //nolint:nilerr // there is nothing to cache
-			}
-			defer file.Close()
-			if !entry.IsDir() {
-				_, err = io.Copy(io.Discard, file)
-			}
-			return err
-		})
+		err = cacheFiles(node)
 	}
 	_, runErr := clients.run(ctx, span)
 	return errors.Join(err, runErr)
