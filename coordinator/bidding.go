@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"dynonode/gossip"
@@ -55,8 +56,13 @@ func (t *term) acquire() *Error {
 // announce tells the replicas of bids. It needs a quorum, to be sure that no bid
 // repeats a ballot that the node used before it last started.
 func (t *term) announce(bids []storage.Bid) bool {
-	nodes := without(t.candidates(), t.view.Self)
+	former := t.formerOwners(bids)
+	nodes := slices.DeleteFunc(t.candidates(), func(node *gossip.Node) bool { return slices.Contains(former, node) })
+	nodes = without(append(nodes, former...), t.view.Self)
 	answers := t.broadcast(nodes, peer.OpYield, func(node *gossip.Node) []byte {
+		if slices.Contains(former, node) {
+			return fence{t.s.scope, bids}.append(nil)
+		}
 		return fence{t.s.scope, share(&t.span, node, bids, bidSlot)}.append(nil)
 	})
 	var heard nodeSet
@@ -78,6 +84,20 @@ func (t *term) announce(bids []storage.Bid) bool {
 		}
 	}
 	return t.quorum.metBy(heard)
+}
+
+// formerOwners returns the nodes that lost a slot of bids in the latest change of members.
+// One may still be in a round as its steward.
+func (t *term) formerOwners(bids []storage.Bid) (nodes []*gossip.Node) {
+	for i := 0; t.view.Before != nil && i < len(bids); i++ {
+		for _, id := range owners(t.view.Before, t.view.Self, bids[i].Slot, t.level) {
+			node := t.view.Node(id)
+			if node != nil && usable(t.view, node) && !t.ring.Group(bids[i].Slot).Has(id) && !slices.Contains(nodes, node) {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
 }
 
 func (s *steward) judgeYield(_ *gossip.Node, payload []byte) error {

@@ -124,24 +124,27 @@ func retries(view *gossip.View, requests []*Request) (again []*Request, wait boo
 	return again, wait
 }
 
-// owners returns the nodes that may run a request on slot, in order of stewardship.
-func owners(view *gossip.View, slot ring.Slot, level Level) []ring.NodeID {
+// owners returns the nodes that may run a request of self on slot, in order of stewardship.
+func owners(table *ring.Ring, self *gossip.Node, slot ring.Slot, level Level) []ring.NodeID {
 	if level == EachSafeQuorum {
-		return view.Ring.AllOwners(slot)
+		return table.AllOwners(slot)
 	}
-	return view.Ring.Owners(slot, view.Self.DC)
+	return table.Owners(slot, self.DC)
 }
 
 // choose returns the node that should run r on slot, or nil: the first replica in reach
-// for an update, the nearest for a read.
+// for an update, the nearest for a read. One that is departing comes last for updates, so
+// that it yields its slots while its successors can still ask it to.
 func choose(view *gossip.View, r *Request, slot ring.Slot) (best *gossip.Node) {
 	if r.path == pathPut {
 		return view.Self
 	}
-	for _, id := range owners(view, slot, r.Level) {
+	for _, id := range owners(view.Ring, view.Self, slot, r.Level) {
 		node := view.Node(id)
 		switch {
 		case slices.Contains(r.refused, id) || !usable(view, node):
+		case r.path != pathRead && node.Lifecycle == gossip.Departing:
+			best = node
 		case r.path != pathRead || node == view.Self:
 			return node
 		case best == nil || compareNearness(view, node, best) < 0:

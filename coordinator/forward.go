@@ -150,7 +150,7 @@ func (c *Coordinator) handleForward(m peer.Message, answer peer.Answer) {
 
 // routeHere keeps a forwarded request from going any further.
 func routeHere(view *gossip.View, r *Request) (*gossip.Node, *Error) {
-	if !slices.Contains(owners(view, r.slot(), r.Level), view.Self.ID) {
+	if !slices.Contains(owners(view.Ring, view.Self, r.slot(), r.Level), view.Self.ID) {
 		return nil, errNotOwner
 	}
 	return view.Self, nil

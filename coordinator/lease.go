@@ -137,7 +137,7 @@ func (c *Coordinator) openLease(id uint64, in *wire.Reader, deadline time.Time) 
 		return nil, nil
 	}
 	for _, key := range r.keys {
-		if !slices.Contains(owners(view, key.Slot(), r.Level), view.Self.ID) {
+		if !slices.Contains(owners(view.Ring, view.Self, key.Slot(), r.Level), view.Self.ID) {
 			return nil, errNotOwner
 		}
 	}

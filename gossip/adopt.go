@@ -59,15 +59,17 @@ func (s *Service) adopt(roster Roster) error {
 // show makes roster the node's view.
 func (s *Service) show(roster Roster) {
 	old := s.View()
-	if old == nil || old.Placed != roster.Placed {
+	if old == nil {
 		old = &View{Ring: roster.ring()}
+	} else if old.Placed != roster.Placed {
+		old = &View{Ring: roster.ring(), Before: old.Ring}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old.Placed != roster.Placed {
 		s.placedAt = time.Now()
 	}
-	s.publish(s.newView(roster, old.Ring))
+	s.publish(s.newView(roster, old.Ring, old.Before))
 	s.updateStates()
 }
 

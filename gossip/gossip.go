@@ -120,7 +120,7 @@ func Open(cfg Config) (*Service, error) {
 		if err := state.Roster.fits(s.self, cfg.Replicas); err != nil {
 			return nil, err
 		}
-		s.publish(s.newView(state.Roster, state.Roster.ring()))
+		s.publish(s.newView(state.Roster, state.Roster.ring(), nil))
 	}
 	return s, state.write(cfg.Dir)
 }

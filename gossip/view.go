@@ -16,7 +16,9 @@ type View struct {
 	Replicas      int
 	Cluster       string
 	Ring          *ring.Ring
-	Self          *Node
+	// Before is the ring that this node had before Ring, or nil.
+	Before *ring.Ring
+	Self   *Node
 	// Nodes is every member, in the roster's order.
 	Nodes []*Node
 	// Horizon is how far tombstones may be purged, and Purge the rule that follows.
@@ -57,9 +59,9 @@ func (n *Node) Reachable() bool { return n.State() != Down && n.Peer.Reachable()
 // Reaches reports whether node is the local one, or a remote one that is Reachable.
 func (v *View) Reaches(node *Node) bool { return node == v.Self || node.Reachable() }
 
-func (s *Service) newView(roster Roster, table *ring.Ring) *View {
+func (s *Service) newView(roster Roster, table, before *ring.Ring) *View {
 	v := &View{
-		Epoch: roster.Epoch, Placed: roster.Placed, Replicas: roster.Replicas, Cluster: roster.Cluster, Ring: table,
+		Epoch: roster.Epoch, Placed: roster.Placed, Replicas: roster.Replicas, Cluster: roster.Cluster, Ring: table, Before: before,
 		Horizon: roster.Horizon, Purge: roster.Horizon.purge(roster.Horizon.Floor), Converged: roster.Horizon.purge(roster.Horizon.nextFloor()),
 		Superseded: make(chan struct{}), byID: make([]*Node, int(roster.LastID)+1),
 	}
