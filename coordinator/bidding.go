@@ -16,8 +16,12 @@ import (
 // Safety rests on the claim that follows; the bid is a courtesy that lets the last
 // steward finish its round, which a bare claim would fence half-way.
 
-// yieldGrace is how long a bid waits for the replicas beyond a quorum.
-const yieldGrace = 250 * time.Millisecond
+const (
+	// yieldGrace is how long a bid waits for the replicas beyond a quorum.
+	yieldGrace = 250 * time.Millisecond
+	// healTime is about how far apart a node's links come back after a fault.
+	healTime = 100 * time.Millisecond
+)
 
 // acquire makes the steward hold the round's slots, unless a rival is faster.
 func (t *term) acquire() *Error {
@@ -33,6 +37,9 @@ func (t *term) acquire() *Error {
 		return err
 	}
 	defer unlock()
+	for end := time.Now().Add(min(healTime, time.Until(t.deadline)/4)); t.healing() && time.Now().Before(end); {
+		time.Sleep(healTime / 20)
+	}
 	// The first try may only find out which ballots there are to beat.
 	for range 2 {
 		bids, err := t.s.bid(wanted, t.view.Self.ID)
@@ -51,6 +58,22 @@ func (t *term) acquire() *Error {
 		}
 	}
 	return errContended
+}
+
+// healing reports whether a replica that is out of reach is likely to be back in a moment,
+// because another has just come back or it has just bid itself. A bid that left it out
+// could fence its round.
+func (t *term) healing() bool {
+	missing, hopeful := false, false
+	t.s.mu.Lock()
+	defer t.s.mu.Unlock()
+	for _, id := range t.nodes {
+		if node := t.view.Node(id); node != t.view.Self && t.quorum.has(id) {
+			missing = missing || !node.Reachable()
+			hopeful = hopeful || node.Peer.CameBack(healTime) || !node.Reachable() && time.Since(t.s.rivals[id]) < healTime
+		}
+	}
+	return missing && hopeful
 }
 
 // announce tells the replicas of bids. It needs a quorum, to be sure that no bid
@@ -140,7 +163,16 @@ func (c *Coordinator) handleYield(_ context.Context, m peer.Message) ([]byte, er
 		}
 	})
 	s.concede(f.bids)
+	if len(f.bids) > 0 {
+		s.noteRival(f.bids[0].Ballot.Node())
+	}
 	return storage.AppendBids(nil, higher), err
+}
+
+func (s *steward) noteRival(node ring.NodeID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rivals[node] = time.Now()
 }
 
 // withBallots calls use with a way to find the highest ballot that the node has

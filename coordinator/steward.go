@@ -40,12 +40,13 @@ type steward struct {
 	mu      sync.Mutex
 	placed  uint32 // the latest epoch of members that a round has had
 	ceiling uint64
+	rivals  map[ring.NodeID]time.Time  // when each last bid
 	ballots [ring.Slots]storage.Ballot // the highest heard of
 	held    ring.SlotSet               // where that is the steward's own, and unopposed
 }
 
 func newSteward(c *Coordinator, scope storage.Scope) *steward {
-	s := &steward{c: c, scope: scope}
+	s := &steward{c: c, scope: scope, rivals: map[ring.NodeID]time.Time{}}
 	s.changeWriter()
 	return s
 }

@@ -47,6 +47,7 @@ type link struct {
 	name string
 
 	broken     atomic.Bool
+	mended     atomic.Pointer[time.Time] // when it last ceased to be broken
 	quietSince atomic.Pointer[time.Time] // nil unless an answer is owed, even to a call that has timed out
 	latency    atomic.Int64
 
@@ -170,7 +171,9 @@ func (l *link) noteRoundTrip(took time.Duration) {
 func (l *link) setCause(cause error) {
 	if l.cause != errClosed { //nolint:errorlint // it is never wrapped here
 		l.cause = cause
-		l.broken.Store(cause != nil)
+		if l.broken.Swap(cause != nil) && cause == nil {
+			l.mended.Store(new(time.Now()))
+		}
 	}
 }
 

@@ -156,6 +156,12 @@ func (p *Peer) Call(ctx context.Context, op Op, epoch uint32, payload []byte) ([
 // connection or gone silent since it last answered.
 func (p *Peer) Reachable() bool { return !p.requests.broken.Load() }
 
+// CameBack reports whether the peer has become Reachable again within the last span.
+func (p *Peer) CameBack(span time.Duration) bool {
+	at := p.requests.mended.Load()
+	return at != nil && time.Since(*at) < span
+}
+
 // Silence returns how long the peer has owed an answer and said nothing.
 func (p *Peer) Silence() time.Duration { return p.requests.silence() }
 

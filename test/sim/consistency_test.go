@@ -151,6 +151,22 @@ func TestUpdatesOutliveTheirStewardAndItComesBackWithoutErrors(t *testing.T) {
 	}
 }
 
+// Its link to the third replica comes back first, which is enough for a bid.
+func TestAStewardThatComesBackWaitsForItsStandIn(t *testing.T) {
+	for _, level := range []string{quorum, safe} {
+		Run(t, layout(3), func(t *testing.T, c *Cluster) {
+			standIn := c.Node("a").Replicas("n")[1]
+			loseSteward(t, c, level, 3*time.Second, func(steward *Node) {
+				// What the stand-in sends now arrives some time after the steward has resumed.
+				c.SetLink(standIn, steward, simnet.Link{Delay: 3050 * time.Millisecond})
+				time.Sleep(20 * time.Millisecond)
+				steward.Pause()
+				c.SetLink(standIn, steward, simnet.Link{Delay: time.Millisecond})
+			}, (*Node).Resume)
+		})
+	}
+}
+
 func loseSteward(t *testing.T, c *Cluster, level string, away time.Duration, harm, cure func(*Node)) {
 	replicas := c.Node("a").Replicas("n")
 	steward, others := replicas[0], append(replicas[1:], replicas[1:]...)
