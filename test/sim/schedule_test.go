@@ -118,6 +118,9 @@ func readReplicas(t *testing.T, c *Cluster, history *linear.History) map[string]
 		var copies []string
 		replicas := strings.Fields(clients[c.Running()[0].Name].Do("DYNO.REPLICAS", key))
 		for _, name := range replicas {
+			if clients[name] == nil {
+				t.Fatalf("the replicas of %s are %v, and %s cannot be asked", key, replicas, name)
+			}
 			copies = append(copies, clients[name].Do(append([]string{"DYNO.LOCAL"}, reading(key)...)...))
 		}
 		if final[key] = copies[0]; len(slices.Compact(slices.Clone(copies))) > 1 {
