@@ -89,7 +89,7 @@ func (m *nemesis) finishResizing() {
 			}
 		}
 		return !slices.ContainsFunc(c.Running(), func(n *Node) bool {
-			return !n.Status().Ready || len(n.Status().Purge.WaitingFor) > 0
+			return !n.Status().Ready || len(n.Status().Purge.WaitingFor) > 0 || m.dead != nil && n.Sees(m.dead) == "Normal" // not missed yet
 		})
 	})
 	for _, n := range m.started {
