@@ -22,8 +22,11 @@ const (
 	// They last far longer if the rows come from the disk. So a run also ends after walkTime, and looks at the
 	// clock each time that it has spent budgetPerLook.
 	walkTime, budgetPerLook = 100 * time.Millisecond, 256
-	// replyBudget is the longest reply of a read. A few rows can make one, if they are large.
-	replyBudget = 128 << 20
+	// byteBudget is the most of a string that a command may go through, and the longest reply of a read. Rows are
+	// counted as they are read, which is too late for these: the memory for a string or a reply is taken all at once.
+	// So a string is measured before the run, and a reply before it is built. Neither check covers the other. GETDEL
+	// is not a read, and an MGET that names one value many times has a long reply without a long string.
+	byteBudget = 128 << 20
 	// manyArguments is the number from which a command that adds or removes its arguments is Long at once.
 	manyArguments = 1 << 14
 )
@@ -98,9 +101,17 @@ func (o *Overlay) meetsExpiredFields(r *request.Request) bool {
 	return slices.ContainsFunc(o.call.Entries, func(e *command.Entry) bool { return r.Spec.MeetsExpiredFields(e, r.Args, o.call.Now) })
 }
 
-// hasManyElements reports whether a command writes so many elements that it is Long whatever its keys hold.
-func (o *Overlay) hasManyElements(r *request.Request) bool {
-	if r.Kind != command.Update || o.Unbudgeted {
+// isLongAtOnce reports whether a command on the present entries is known to be Long without running it.
+func (o *Overlay) isLongAtOnce(r *request.Request) bool {
+	if o.Unbudgeted {
+		return false
+	}
+	return writesManyElements(r) || r.Spec.ReadsStringBytes(byteBudget, o.call.Entries, r.Args)
+}
+
+// writesManyElements reports whether a command writes so many elements that it is Long whatever its keys hold.
+func writesManyElements(r *request.Request) bool {
+	if r.Kind != command.Update {
 		return false
 	}
 	return len(r.Args) >= manyArguments && len(r.Keys) == 1 || r.Spec.UnpacksTo(manyArguments, r.Args)

@@ -108,7 +108,7 @@ func Open(reader *storage.Reader, setup Setup) *Overlay {
 	}
 	o.call.Hurried = true
 	if !setup.Unbudgeted {
-		o.call.HurriedReply = replyBudget
+		o.call.HurriedReply = byteBudget
 	}
 	return o
 }
@@ -252,7 +252,7 @@ func (o *Overlay) Run(r *request.Request, writeReplyBytes int) (*command.Call, O
 		call.Entries = append(call.Entries, entry)
 		o.used = append(o.used, it)
 	}
-	if o.hasManyElements(r) || !o.Unbudgeted && r.Spec.ReadsHugeString(call.Entries, r.Args) {
+	if o.isLongAtOnce(r) {
 		return call, Long
 	}
 	if r.Indirect() || o.mayBeLong(r) {

@@ -100,25 +100,23 @@ func (s *Spec) readsStrings(args [][]byte) bool {
 	return s.KindOf(args) != Put && s.Has(ReadsString)
 }
 
-// hugeChunks is the number of chunks from which reading them all would keep other commands waiting too long.
-const hugeChunks = (128 << 20) / ChunkSize
-
-// ReadsHugeString reports whether the command line may go through a huge part of a string among its entries.
-func (s *Spec) ReadsHugeString(entries []*Entry, args [][]byte) bool {
+// ReadsStringBytes reports whether the command line may go through at least n bytes of a string among its entries.
+// It reads no chunks. Those that are missing take no work, so a string counts only if n bytes of it are stored.
+func (s *Spec) ReadsStringBytes(n int, entries []*Entry, args [][]byte) bool {
 	for _, e := range entries {
-		if e.Elements.Len(record.Chunk) >= hugeChunks && s.readsHugePart(e, args) {
+		if e.Elements.Len(record.Chunk) >= n/ChunkSize && s.readsBytesOf(n, e, args) {
 			return true
 		}
 	}
 	return false
 }
 
-// readsHugePart reports whether the command line would go through much of e, which is a huge string. Any
-// step of a transaction is taken to be about e.
-func (s *Spec) readsHugePart(e *Entry, args [][]byte) bool {
+// readsBytesOf reports whether the command line would go through at least n bytes of e, a string that has so many.
+// Any step of a transaction is taken to be about e.
+func (s *Spec) readsBytesOf(n int, e *Entry, args [][]byte) bool {
 	switch {
 	case s == Transaction:
-		return anyStep(args, func(step *Spec, args [][]byte) bool { return step.readsHugePart(e, args) })
+		return anyStep(args, func(step *Spec, args [][]byte) bool { return step.readsBytesOf(n, e, args) })
 	case !s.readsStrings(args) || s.Has(ReadsFewBytes):
 		return false
 	case !s.Has(ReadsSpan):
@@ -127,7 +125,7 @@ func (s *Spec) readsHugePart(e *Entry, args [][]byte) bool {
 	start, startOK := resp.ParseInt(args[2])
 	end, endOK := resp.ParseInt(args[3])
 	from, to := stringSpan(e.stringLength(), start, end)
-	return startOK && endOK && to-from >= hugeChunks*ChunkSize
+	return startOK && endOK && to-from >= int64(n)
 }
 
 // tailAt returns the offset of the tail.

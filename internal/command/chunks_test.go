@@ -156,17 +156,18 @@ func TestOnlyReadingAllOfAHugeStringIsLongWork(t *testing.T) {
 	var k splitKey
 	k.all(0, "SETRANGE k 400000000 far")
 	huge := &k.sides[0]
-	huge.Elements.Live[record.Chunk] = hugeChunks
+	const budget = 128 << 20
+	huge.Elements.Live[record.Chunk] = budget / ChunkSize
 	for line, want := range map[string]bool{
 		"GET k": true, "BITCOUNT k": true, "RENAME k j": true, "SET k v GET": true,
 		"GETRANGE k 0 -1": true, "SUBSTR k 5 200000000": true, "GETRANGE k -100 -1": false, "GETRANGE k 0 x": false,
 		"SET k v": false, "GETRANGE k 0 9": false, "APPEND k v": false, "DEL k": false,
 	} {
 		args := words(line)
-		if spec := Lookup(args[0]); spec.ReadsHugeString([]*Entry{huge}, args) != want || spec.ReadsHugeString([]*Entry{{}}, args) {
+		if spec := Lookup(args[0]); spec.ReadsStringBytes(budget, []*Entry{huge}, args) != want || spec.ReadsStringBytes(budget, []*Entry{{}}, args) {
 			t.Errorf("%s: want %v", line, want)
 		}
-		if Transaction.ReadsHugeString([]*Entry{huge}, multi(line)) != want {
+		if Transaction.ReadsStringBytes(budget, []*Entry{huge}, multi(line)) != want {
 			t.Errorf("%s in a transaction: want %v", line, want)
 		}
 	}
