@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"slices"
-	"time"
 
 	"dynonode/coordinator/request"
 	"dynonode/internal/collection"
@@ -18,10 +17,8 @@ const (
 	// A long row counts once more for every rowBytes of its value.
 	rowBytes = 512
 	// The budgets last for 10 to 20 ms. A write costs more for each row, since every replica has to merge it.
+	// They last far longer if the rows come from the disk: see walkTimer.
 	readBudget, writeBudget = 1 << 17, 1 << 14
-	// They last far longer if the rows come from the disk. So a run also ends after walkTime, and looks at the
-	// clock each time that it has spent budgetPerLook.
-	walkTime, budgetPerLook = 100 * time.Millisecond, 256
 	// byteBudget is the most of a string that a command may go through, and the longest reply of a read. Rows are
 	// counted as they are read, which is too late for these: the memory for a string or a reply is taken all at once.
 	// So a string is measured before the run, and a reply before it is built. Neither check covers the other. GETDEL
@@ -39,19 +36,14 @@ type budgetedRows struct {
 
 func (b budgetedRows) spend() (ok bool) {
 	b.run.budget--
-	if b.run.budget < 0 || b.run.budget <= b.run.lookAt && b.run.walkedTooLong() {
+	if b.run.budget < 0 {
+		b.run.stopped = true
+		return false
+	}
+	if b.run.walk.poll(b.run.budget) {
 		b.run.stopped = true
 	}
 	return !b.run.stopped
-}
-
-// walkedTooLong looks at the clock. The time counts from the first look, so a run on a few rows needs none.
-func (run *indirectRun) walkedTooLong() bool {
-	run.lookAt = run.budget - budgetPerLook
-	if run.walkBegan.IsZero() {
-		run.walkBegan = time.Now()
-	}
-	return time.Since(run.walkBegan) > walkTime
 }
 
 func (b budgetedRows) Get(key []byte) []byte {

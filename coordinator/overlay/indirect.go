@@ -2,15 +2,11 @@ package overlay
 
 import (
 	"bytes"
-	"time"
 
 	"dynonode/coordinator/request"
 	"dynonode/internal/command"
 	"dynonode/internal/record"
 )
-
-// longAfter is how long a script may hold the store, and with it all other commands.
-const longAfter = 10 * time.Millisecond
 
 // indirectRun is a command that may be stopped half-way. It works on drafts of its keys, which
 // reach the overlay only if it ends.
@@ -18,13 +14,10 @@ type indirectRun struct {
 	overlay *Overlay
 	drafts  []draft
 	byItem  map[*Item]*command.Entry // made once there are many drafts
-	began   time.Time
-	polls   int
-	budget  int // the rows of large collections that it may still touch
+	budget  int                      // the rows of large collections that it may still touch
+	steps   stepTimer
+	walk    walkTimer
 	stopped bool
-	// lookAt is the budget at which to look at the clock next, and walkBegan the time of the first look.
-	lookAt    int
-	walkBegan time.Time
 
 	other       func(record.Key) *command.Entry
 	interrupted func() bool
@@ -44,13 +37,12 @@ func (o *Overlay) runIndirect(r *request.Request, writeReplyBytes int) Outcome {
 	}
 	run.drafts = run.drafts[:0]
 	run.byItem = nil
-	run.polls = 0
+	run.steps = stepTimer{}
 	run.budget = readBudget
 	if r.Writes() || o.meetsExpiredFields(r) {
 		run.budget = writeBudget
 	}
-	run.lookAt = run.budget - budgetPerLook
-	run.walkBegan = time.Time{}
+	run.walk = newWalkTimer(run.budget)
 	run.stopped = false
 	for i, key := range r.Keys {
 		call.Entries[i] = run.draftOf(o.Get(key))
@@ -134,15 +126,9 @@ func (run *indirectRun) undeclared(key record.Key) *command.Entry {
 	return new(command.Entry)
 }
 
-// mustStop is polled by the run. Most scripts end before it first looks at the clock. The number of
-// polls is bounded too, so that a loop ends under a clock that stands still.
+// mustStop is asked between the steps of a script or a transaction.
 func (run *indirectRun) mustStop() bool {
-	const pollsPerLook, mostPolls = 8, 10000
-	run.polls++
-	switch {
-	case run.polls == pollsPerLook:
-		run.began = time.Now()
-	case run.polls%pollsPerLook == 0 && (run.polls >= mostPolls || time.Since(run.began) > longAfter):
+	if run.steps.poll() {
 		run.stopped = true
 	}
 	return run.stopped
