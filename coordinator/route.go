@@ -26,7 +26,7 @@ func (c *Coordinator) Do(requests []*Request) {
 		r.Prepare()
 	}
 	size := request.SizeOf(requests)
-	done, ok := headroom.TakeTurn(size, c.cfg.RequestTimeout+sender.Allowance(size))
+	done, ok := headroom.TakeTurn(size, c.cfg.RequestTimeout+sender.Allowance.For(size))
 	if !ok {
 		request.Fail(requests, request.ErrBusy)
 		return

@@ -111,13 +111,13 @@ func NewCall(g *group.Group, task request.Task, deadline time.Time, alone bool, 
 		kind: task.Kind, writes: task.Writes(), commands: max(len(task.Requests), 1), encoded: task.Encode(),
 		group: g, alone: alone, done: done,
 	}
-	c.deadline = deadline.Add(Allowance(len(c.encoded)))
+	c.deadline = deadline.Add(Allowance.For(len(c.encoded)))
 	done.Add(1)
 	return c
 }
 
-// Allowance returns how much longer a request of so many bytes may take. A huge value takes long however healthy the cluster is.
-func Allowance(bytes int) time.Duration { return time.Duration(bytes>>20) * 100 * time.Millisecond }
+// Allowance is how much longer a request may take for its size.
+const Allowance = request.Allowance(100 * time.Millisecond)
 
 // Start sends a task off, as NewCall describes.
 func (s *Sender) Start(g *group.Group, task request.Task, deadline time.Time, alone bool, done *sync.WaitGroup) *Call {

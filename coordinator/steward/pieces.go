@@ -26,7 +26,7 @@ func (r *round) stage(l *lock, task *request.Task) request.Status {
 	if status := r.vet(task); status != request.Done {
 		return status
 	}
-	l.expires = r.now.Add(leaseTime + allowance(len(task.Deltas)))
+	l.expires = r.now.Add(leaseTime + allowance.For(len(task.Deltas)))
 	r.openRecord(&paxos.Txn{ID: task.Piece, Kind: paxos.Piece, Of: task.Txn, Epoch: task.Epoch, Deltas: task.Deltas})
 	return request.Done
 }

@@ -23,8 +23,10 @@ import (
 
 const (
 	// stallAfter is how long one step may take before the steward says that it has stalled, and
-	// another may take over. A large entry gets longer: see allowance.
+	// another may take over.
 	stallAfter = 750 * time.Millisecond
+	// allowance is how much longer a step may take for the bytes that it moves.
+	allowance = request.Allowance(50 * time.Millisecond)
 	// noticeDelay is how long a steward is idle before it tells the replicas of its last commit.
 	// The next entry would tell them for free.
 	noticeDelay = 5 * time.Millisecond
@@ -38,9 +40,6 @@ var (
 	errLate       = errors.New("the bundle has waited until its deadline")
 	errSuperseded = errors.New("a later delivery from the same sender has taken its place")
 )
-
-// allowance returns how much longer a step may take that moves so many bytes.
-func allowance(bytes int) time.Duration { return time.Duration(bytes>>20) * 50 * time.Millisecond }
 
 // term is the local node's time as one group's steward, under one ballot.
 type term struct {

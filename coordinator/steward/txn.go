@@ -117,7 +117,7 @@ func (r *round) hold(l *lock, task *request.Task) request.Status {
 		return status
 	}
 	l.held = true
-	l.expires = r.now.Add(leaseTime + allowance(len(task.Deltas)))
+	l.expires = r.now.Add(leaseTime + allowance.For(len(task.Deltas)))
 	r.openRecord(&paxos.Txn{ID: task.Txn, Epoch: task.Epoch, Groups: task.Groups, Keys: l.keys, Whole: l.whole, Deltas: task.Deltas})
 	return request.Done
 }
