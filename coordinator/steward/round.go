@@ -40,8 +40,6 @@ type round struct {
 	overlay  *overlay.Overlay
 	prefetch storage.Prefetcher
 	began    time.Time
-	// written is the length of the latest Run's body, up to the outcome of its last write.
-	written int
 
 	// What the tasks have made.
 	served []*job
@@ -221,8 +219,9 @@ func (r *round) runJob(j *job) {
 	for i := range j.Tasks {
 		task := &j.Tasks[i]
 		result := request.Result{Status: request.Again}
+		kept := 0
 		if len(j.results) < bundleResultBytes && (i == 0 || time.Since(r.began) < roundTime) {
-			result = r.runTask(j, task)
+			result, kept = r.runTask(j, task)
 		}
 		if result.Status == 0 { // a blocked client has taken its place
 			return
@@ -233,19 +232,20 @@ func (r *round) runJob(j *job) {
 		}
 		j.results = result.Append(j.results)
 		if logged {
-			j.row = r.forRepeat(task, result).Append(j.row)
+			j.row = forRepeat(task, result, kept).Append(j.row)
 		}
 	}
 	r.finish(j)
 }
 
-// forRepeat returns what the reply table keeps of a result. It leaves out what a repeat can simply run again.
-func (r *round) forRepeat(task *request.Task, result request.Result) request.Result {
+// forRepeat returns what the reply table keeps of a result. It leaves out what a repeat can simply run again:
+// a task that only reads, and all but the first kept bytes of the body.
+func forRepeat(task *request.Task, result request.Result, kept int) request.Result {
 	switch {
 	case !task.Writes():
 		return request.Result{Status: request.Again}
-	case task.Kind == request.Run && r.written < len(result.Body):
-		return request.Result{Status: request.Again, Body: result.Body[:r.written]}
+	case kept < len(result.Body):
+		return request.Result{Status: request.Again, Body: result.Body[:kept]}
 	}
 	return result
 }
@@ -259,14 +259,22 @@ func (r *round) finish(j *job) {
 	r.served = append(r.served, j)
 }
 
-// runTask returns a result whose body is valid until the next call.
-func (r *round) runTask(j *job, task *request.Task) request.Result {
+// runTask returns a result whose body is valid until the next call, and how many bytes of that body must be kept
+// for a repeat of the task.
+func (r *round) runTask(j *job, task *request.Task) (result request.Result, kept int) {
 	if r.roll.Retired && !task.Kind.OutlivesGroup() {
-		return request.Result{Status: request.Moved}
+		return request.Result{Status: request.Moved}, 0
 	}
-	switch task.Kind {
-	case request.Run:
+	if task.Kind == request.Run {
 		return r.runCommands(j, task)
+	}
+	result = r.runOtherTask(j, task)
+	return result, len(result.Body)
+}
+
+// runOtherTask runs a task of any kind but Run.
+func (r *round) runOtherTask(j *job, task *request.Task) request.Result {
+	switch task.Kind {
 	case request.Take, request.Await:
 		return r.enqueueWaiter(j)
 	case request.Merge:
@@ -308,28 +316,29 @@ func (r *round) standingOfAll(keys []record.Key, txn paxos.TxnID) request.Status
 	return request.Done
 }
 
-func (r *round) runCommands(j *job, task *request.Task) request.Result {
+// runCommands is runTask for a Run. The body is kept up to the outcome of the last write, since the reads after
+// that can run again.
+func (r *round) runCommands(j *job, task *request.Task) (result request.Result, kept int) {
 	r.mustCheck = true
 	if task.Cold {
 		r.follower(j.Sender.Node).cold.Store(true)
 	}
 	r.body = r.body[:0]
-	r.written = 0
 	crowded := task.Patient && r.Store.Crowded()
 	for i := range task.Commands {
 		c := &task.Commands[i]
 		writes := c.Kind != command.Read
 		if crowded && c.Spec.MayAdd(c.Args) || writes && len(r.body) > j.loggedBytes() {
-			return request.Result{Status: request.Again, Body: r.body}
+			return request.Result{Status: request.Again, Body: r.body}, kept
 		}
 		if status := r.runCommand(j, c); status != request.Done {
-			return request.Result{Status: status, Body: r.body}
+			return request.Result{Status: status, Body: r.body}, kept
 		}
 		if writes {
-			r.written = len(r.body)
+			kept = len(r.body)
 		}
 	}
-	return request.Result{Status: request.Done, Body: r.body}
+	return request.Result{Status: request.Done, Body: r.body}, kept
 }
 
 // runCommand appends the outcome of a command that is Done to the body.

@@ -125,7 +125,7 @@ var ofOneGroup = []mutant{
 	plant("no-row-for-a-no-op", inSim("TestAWriteThatChangedNothingDoesNotRunAgain"),
 		edit{round, "if j.row != nil {", "if j.row != nil && len(r.overlay.AppendDeltas(nil)) > 0 {"}),
 	plant("row-lacks-writes-before-a-read", inSim("TestALongReplyToAWriteOutlivesItsSteward"),
-		edit{round, "Body: result.Body[:r.written]", "Body: nil"}),
+		edit{round, "Body: result.Body[:kept]", "Body: nil"}),
 	plant("row-keeps-a-long-read", inSim("TestTheLongReplyOfABlockedReadIsInNoEntry"),
 		edit{"coordinator/steward/waiters.go", " && len(call.Reply) > j.loggedBytes()", " && false"}),
 	plant("long-write-is-not-taken-back", inSim("TestALongReplyToAWriteOutlivesItsSteward"),
