@@ -59,7 +59,7 @@ func (s *Spec) runWithinLimit(c *Call) {
 	case s != Transaction && s.findScript == nil && s.KindOf(c.Args) == Read:
 		s.runRead(c)
 	case s.Refusable() || c.nested:
-		s.runUpTo(c, c.MaxReply, false)
+		s.runUpTo(c, c.MaxReply)
 		c.Aborted = c.Aborted || c.Overflowed
 	default:
 		s.run(c)
@@ -73,7 +73,7 @@ func (s *Spec) runRead(c *Call) {
 	if headroom.WasShort() { // a reply that is likely to be refused is not worth building
 		unmeasured = headroom.Notable
 	}
-	s.runUpTo(c, min(c.MaxReply, unmeasured), false)
+	s.runUpTo(c, min(c.MaxReply, unmeasured))
 	if c.Overflowed || c.meter.omitted == 0 {
 		return
 	}
@@ -86,23 +86,34 @@ func (s *Spec) runRead(c *Call) {
 	// Unlike slices.Grow, make can be preempted while it clears a huge buffer.
 	room := make([]byte, 0, c.meter.start+c.meter.size(c.Reply)+slack)
 	c.Reply = append(room, c.Reply[:c.meter.start]...)
-	s.runUpTo(c, c.MaxReply, true)
+	s.runMetered(c, c.MaxReply) // the first run has asked for the memory
+	c.refuseIfOverflowed()
 }
 
-// runUpTo runs a command, and writes at most about the given number of bytes of its reply. It asks whether the
-// node has the memory for a large reply, unless that has been admitted already.
-func (s *Spec) runUpTo(c *Call, written int, admitted bool) {
-	start := len(c.Reply)
-	c.meter = replyMeter{start: start, limit: c.MaxReply, ceiling: start + written}
-	s.run(c)
-	overLimit := c.mustStop() // which sets Overflowed
-	mustAsk := !overLimit && !admitted && c.meter.size(c.Reply) >= headroom.Notable
+// runUpTo is runMetered, and refuses a reply that is over the limit or that the node has no memory for.
+func (s *Spec) runUpTo(c *Call, written int) {
+	s.runMetered(c, written)
+	mustAsk := !c.Overflowed && c.meter.size(c.Reply) >= headroom.Notable
 	if mustAsk && !headroom.Admit(c.meter.omitted) {
 		c.Overflowed = true
 		c.shortOfMemory = true
 	}
+	c.refuseIfOverflowed()
+}
+
+// runMetered runs a command, and writes at most about the given number of bytes of its reply. It sets
+// Overflowed if the whole reply is over the limit.
+func (s *Spec) runMetered(c *Call, written int) {
+	start := len(c.Reply)
+	c.meter = replyMeter{start: start, limit: c.MaxReply, ceiling: start + written}
+	s.run(c)
+	c.Overflowed = c.mustStop()
+}
+
+// refuseIfOverflowed puts an error in place of a reply that has Overflowed, and drops what was to follow from it.
+func (c *Call) refuseIfOverflowed() {
 	if c.Overflowed {
-		c.Reply = c.appendRefusal(start)
+		c.Reply = c.appendRefusal(c.meter.start)
 		c.Retry = nil
 		c.Published = nil
 	}
