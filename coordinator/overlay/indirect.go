@@ -12,7 +12,9 @@ import (
 // reach the overlay only if it ends.
 type indirectRun struct {
 	overlay *Overlay
+	// The first inUse of drafts belong to this run. The others are left from earlier runs, for their memory.
 	drafts  []draft
+	inUse   int
 	byItem  map[*Item]*command.Entry // made once there are many drafts
 	budget  int                      // the rows of large collections that it may still touch
 	steps   stepTimer
@@ -35,7 +37,7 @@ func (o *Overlay) runIndirect(r *request.Request, writeReplyBytes int) Outcome {
 		run.other = run.undeclared
 		run.interrupted = run.mustStop
 	}
-	run.drafts = run.drafts[:0]
+	run.inUse = 0
 	run.byItem = nil
 	run.steps = stepTimer{}
 	run.budget = readBudget
@@ -62,7 +64,7 @@ func (o *Overlay) runIndirect(r *request.Request, writeReplyBytes int) Outcome {
 		return Ran
 	}
 	o.used = o.used[:0]
-	for _, d := range run.drafts {
+	for _, d := range run.drafts[:run.inUse] {
 		d.item.Adopt(d.entry)
 		o.used = append(o.used, d.item)
 	}
@@ -73,7 +75,7 @@ func (run *indirectRun) find(key record.Key) *command.Entry {
 	if run.byItem != nil {
 		return run.byItem[run.overlay.item(key)]
 	}
-	for _, d := range run.drafts {
+	for _, d := range run.drafts[:run.inUse] {
 		if d.item.Key.Pos == key.Pos && bytes.Equal(d.item.Key.Name, key.Name) {
 			return d.entry
 		}
@@ -86,29 +88,31 @@ func (run *indirectRun) draftOf(it *Item) *command.Entry {
 	if e := run.find(it.Key); e != nil {
 		return e
 	}
-	e := run.spareEntry()
-	*e = *it.Draft()
+	e := run.addDraft(it)
 	if isLarge(e) && !run.overlay.Unbudgeted {
 		e.Elements.Below = budgetedRows{e.Elements.Below, run}
 	}
-	run.drafts = append(run.drafts, draft{it, e})
 	if run.byItem != nil {
 		run.byItem[it] = e
-	} else if len(run.drafts) > few {
+	} else if run.inUse > few {
 		run.byItem = map[*Item]*command.Entry{}
-		for _, d := range run.drafts {
+		for _, d := range run.drafts[:run.inUse] {
 			run.byItem[d.item] = d.entry
 		}
 	}
 	return e
 }
 
-// spareEntry returns the memory of the draft that an earlier run had in the next place, if there was one.
-func (run *indirectRun) spareEntry() *command.Entry {
-	if n := len(run.drafts); n < cap(run.drafts) && run.drafts[:n+1][n].entry != nil {
-		return run.drafts[:n+1][n].entry
+// addDraft makes a draft of an item, in the memory of an earlier run's if one is left.
+func (run *indirectRun) addDraft(it *Item) *command.Entry {
+	if run.inUse == len(run.drafts) {
+		run.drafts = append(run.drafts, draft{entry: new(command.Entry)})
 	}
-	return new(command.Entry)
+	d := &run.drafts[run.inUse]
+	run.inUse++
+	d.item = it
+	*d.entry = *it.Draft()
+	return d.entry
 }
 
 // undeclared returns any key. For one that may not be used it stops the run.
