@@ -3,6 +3,7 @@ package request
 import (
 	"iter"
 
+	"dynonode/internal/command"
 	"dynonode/internal/record"
 )
 
@@ -36,7 +37,7 @@ func (b *Bundle) Keys(yield func(record.Key) bool) {
 func ElementsOf(requests []*Request) iter.Seq2[record.Key, []record.Element] {
 	return func(yield func(record.Key, []record.Element) bool) {
 		for _, r := range requests {
-			if elements := r.Spec.NamedElements(r.Args); len(elements) > 0 && !yield(r.Keys[0], elements) {
+			if !yieldElements(r.Spec, r.Args, r.Keys, yield) {
 				return
 			}
 		}
@@ -46,13 +47,22 @@ func ElementsOf(requests []*Request) iter.Seq2[record.Key, []record.Element] {
 // Elements yields the elements that the bundle's commands name, with their keys.
 func (b *Bundle) Elements(yield func(record.Key, []record.Element) bool) {
 	for t := range b.Tasks {
-		for c := range b.Tasks[t].Commands {
-			command := &b.Tasks[t].Commands[c]
-			if elements := command.Spec.NamedElements(command.Args); len(elements) > 0 && !yield(command.Keys[0], elements) {
+		for i := range b.Tasks[t].Commands {
+			c := &b.Tasks[t].Commands[i]
+			if !yieldElements(c.Spec, c.Args, c.Keys, yield) {
 				return
 			}
 		}
 	}
+}
+
+// yieldElements yields the elements that one command names, if there are any. They are always of its first key.
+func yieldElements(spec *command.Spec, args [][]byte, keys []record.Key, yield func(record.Key, []record.Element) bool) (more bool) {
+	elements := spec.NamedElements(args)
+	if len(elements) == 0 {
+		return true
+	}
+	return yield(keys[0], elements)
 }
 
 func yieldAll(keys []record.Key, yield func(record.Key) bool) (more bool) {
