@@ -2,7 +2,9 @@ package collection
 
 import (
 	"bytes"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"dynonode/internal/record"
@@ -64,26 +66,36 @@ func randomHistory(random *rand.Rand, longest int) (deltas []record.Delta) {
 	return deltas
 }
 
-// liveItems works out from the rules alone which items a history leaves.
-func liveItems(deltas []record.Delta) (count int) {
+// mergeWithoutCutting merges a history without a collection. It returns the key's head, each element with all
+// of its cells merged, and the cuts, which it has not applied.
+func mergeWithoutCutting(deltas []record.Delta) (keyHead record.Head, elements []record.Element, cuts []record.Cut) {
+	type id struct {
+		of   record.Type
+		name string
+	}
 	var own record.Record
-	var cuts []record.Cut
-	latest := map[string]record.Element{}
+	merged := map[id]record.Element{}
 	for _, d := range deltas {
 		own = record.Merge(own, d.Record)
 		for _, e := range d.Elements {
 			if e.Type == record.CutElement {
 				cuts = append(cuts, e.Cut())
-			} else if e.Type.HasItems() {
-				id := string(append(bytes.Clone(e.Name), byte(e.Type)))
-				e.Cells = record.Merge(latest[id].Cells, e.Cells)
-				latest[id] = e
+				continue
 			}
+			at := id{e.Type, string(e.Name)}
+			e.Cells = record.Merge(merged[at].Cells, e.Cells)
+			merged[at] = e
 		}
 	}
-	for _, e := range latest {
+	return own.Head, slices.Collect(maps.Values(merged)), cuts
+}
+
+// liveItems works out from the rules alone which items a history leaves.
+func liveItems(deltas []record.Delta) (count int) {
+	keyHead, elements, cuts := mergeWithoutCutting(deltas)
+	for _, e := range elements {
 		head := e.Cells.Head
-		live := !head.Deleted && !own.Head.Kills(head.Stamp)
+		live := e.Type.HasItems() && !head.Deleted && !keyHead.Kills(head.Stamp)
 		for _, cut := range cuts {
 			inRun := bytes.Compare(e.Name, cut.After) > 0 && (len(cut.Before) == 0 || bytes.Compare(e.Name, cut.Before) < 0)
 			seen := head.Stamp.Origin() == cut.Stamp.Origin() && head.Stamp.Time <= cut.Stamp.Time

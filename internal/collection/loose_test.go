@@ -55,27 +55,14 @@ func randomScores(random *rand.Rand, size int) []record.Delta {
 
 // membersLeft works out what a history leaves without a collection: it merges each member's cells, and only then cuts.
 func membersLeft(deltas []record.Delta) map[string]record.Digest {
-	var own record.Record
-	var cuts []record.Cut
-	members := map[string]record.Element{}
-	for _, d := range deltas {
-		own = record.Merge(own, d.Record)
-		for _, e := range d.Elements {
-			if e.Type == record.CutElement {
-				cuts = append(cuts, e.Cut())
-				continue
-			}
-			e.Cells = record.Merge(members[string(e.Name)].Cells, e.Cells)
-			members[string(e.Name)] = e
-		}
-	}
+	keyHead, members, cuts := mergeWithoutCutting(deltas)
 	left := map[string]record.Digest{}
-	for name, e := range members {
+	for _, e := range members {
 		for _, cut := range cuts {
 			e = cut.Leaves(e)
 		}
-		if e = e.Under(own.Head); !e.Cells.IsZero() {
-			left[name] = e.Digest()
+		if e = e.Under(keyHead); !e.Cells.IsZero() {
+			left[string(e.Name)] = e.Digest()
 		}
 	}
 	return left
