@@ -64,6 +64,16 @@ func TestATrimSparesAWeakPushThatItHasNotSeen(t *testing.T) {
 	})
 }
 
+// expectBeforeAndAfterPurge checks a read on every node once the replicas have healed, and again once the purge
+// has removed the tombstones and cuts.
+func (c *Cluster) expectBeforeAndAfterPurge(want, read string) {
+	c.AwaitQuiet()
+	c.expectEverywhere(want, "%s", read)
+	c.awaitPurge()
+	c.AwaitQuiet()
+	c.expectEverywhere(want, "%s", read)
+}
+
 func TestTrimmedItemsDoNotComeBackFromAReplicaThatWasAway(t *testing.T) {
 	Run(t, layout(3).with(noHints).with(shortLife), func(t *testing.T, c *Cluster) {
 		a, _, away := c.abc()
@@ -74,11 +84,7 @@ func TestTrimmedItemsDoNotComeBackFromAReplicaThatWasAway(t *testing.T) {
 		a.Expect("OK", "LTRIM list -2 -1")
 		a.Expect("3", "LPUSH list later")
 		away.Start()
-		c.AwaitQuiet()
-		c.expectEverywhere("later 598 599", "LRANGE list 0 -1")
-		c.awaitPurge()
-		c.AwaitQuiet()
-		c.expectEverywhere("later 598 599", "LRANGE list 0 -1")
+		c.expectBeforeAndAfterPurge("later 598 599", "LRANGE list 0 -1")
 	})
 }
 
@@ -141,11 +147,7 @@ func TestRemovedMembersDoNotComeBackFromAReplicaThatWasAway(t *testing.T) {
 		a.Expect("597", "ZREMRANGEBYSCORE z -inf 597")
 		a.Expect("1", "ZADD z 0 later")
 		away.Start()
-		c.AwaitQuiet()
-		c.expectEverywhere("later 598 1 3", "ZRANGE z 0 -1")
-		c.awaitPurge()
-		c.AwaitQuiet()
-		c.expectEverywhere("later 598 1 3", "ZRANGE z 0 -1")
+		c.expectBeforeAndAfterPurge("later 598 1 3", "ZRANGE z 0 -1")
 	})
 }
 
