@@ -64,8 +64,8 @@ func (b bitmap) count(from, to int64) (ones int64) {
 	for ; from < to && to%8 != 0; to-- {
 		ones += int64(b.base.bit(to - 1))
 	}
-	b.base.eachRun(from/8, to/8, func(_ int64, run []byte) bool {
-		ones += int64(countOnes(run))
+	b.base.eachSlice(from/8, to/8, func(_ int64, slice []byte) bool {
+		ones += int64(countOnes(slice))
 		return true
 	})
 	return ones
@@ -138,10 +138,10 @@ func (b bitmap) find(bit byte, from, to int64) int64 {
 	size := 8 * b.base.length
 	for ; from < to && (from < size || bit == 0); from++ {
 		if from%8 == 0 && from < size {
-			b.base.eachRun(from/8, to/8, func(_ int64, run []byte) bool {
-				passed := bytesWithout(bit, run)
+			b.base.eachSlice(from/8, to/8, func(_ int64, slice []byte) bool {
+				passed := bytesWithout(bit, slice)
 				from += 8 * int64(passed)
-				return passed == len(run)
+				return passed == len(slice)
 			})
 		}
 		if from < to && b.base.bit(from) == bit && !hidden[from] {

@@ -148,16 +148,16 @@ func (t text) chunk(index int64) (chunk []byte, stored bool) {
 	return el.Cells.Head.Value, true
 }
 
-// eachRun visits the part [from, to) of the string, or as much of that as there is, until visit returns false.
-// Each run is bytes that lie side by side in memory.
-func (t text) eachRun(from, to int64, visit func(offset int64, run []byte) bool) {
+// eachSlice visits the part [from, to) of the string, or as much of that as there is, until visit returns false.
+// Each slice is bytes that lie side by side in memory.
+func (t text) eachSlice(from, to int64, visit func(offset int64, slice []byte) bool) {
 	for to = min(to, t.length); from < to; {
-		run := t.from(from)
-		run = run[:min(int64(len(run)), to-from)]
-		if !visit(from, run) {
+		slice := t.from(from)
+		slice = slice[:min(int64(len(slice)), to-from)]
+		if !visit(from, slice) {
 			return
 		}
-		from += int64(len(run))
+		from += int64(len(slice))
 	}
 }
 
@@ -179,8 +179,8 @@ func (t text) copyTo(part []byte, from int64) {
 		copy(part[t.tailAt():], t.tail)
 		return
 	}
-	t.eachRun(from, from+int64(len(part)), func(offset int64, run []byte) bool {
-		copy(part[offset-from:], run)
+	t.eachSlice(from, from+int64(len(part)), func(offset int64, slice []byte) bool {
+		copy(part[offset-from:], slice)
 		return true
 	})
 }
