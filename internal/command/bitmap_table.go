@@ -11,7 +11,7 @@ var bitmapCommands = []*Spec{
 	{Name: "bitpos", Arity: -3, Keys: oneKey, Kind: Read, run: bitPos,
 		Syntax: "key bit [start] [end [BYTE|BIT]]", Summary: "Find the first bit that is set, or clear."},
 	{Name: "bitop", Arity: -4, Keys: KeyRange{2, -1, 1}, Kind: Update, Flags: Grows, run: bitOp,
-		Syntax: "AND|OR|XOR|NOT destination key [key ...]", Summary: "Combine strings bit by bit, and store the result.", Note: rewriteNote},
+		Syntax: "AND|OR|XOR|NOT destination key [key ...]", Summary: "Combine strings bit by bit, and store the result.", Note: "Replicates the whole value. Of two made apart, the later wins."},
 	{Name: "bitfield", Arity: -2, Keys: oneKey, Kind: Read, Flags: Grows | ReadsFewBytes, run: bitfield, kindOf: kindOfBitfield,
 		Syntax:  "key [GET type offset|SET type offset value|INCRBY type offset increment|OVERFLOW WRAP|SAT|FAIL ...]",
 		Summary: "Read and write integers of any width in a string.",

@@ -28,7 +28,7 @@ var keyCommands = []*Spec{
 	{Name: "copy", Arity: -3, Keys: twoKeys, Kind: Update, Flags: Grows | CrossDB | ReadsString, run: copyTo, findKeys: keysOfCopy,
 		Syntax: "source destination [DB db] [REPLACE]", Summary: "Copy a key."},
 	{Name: "dump", Arity: 2, Keys: oneKey, Kind: Read, Flags: Bulky | AfterUpgrade | ReadsString, run: dump,
-		Syntax: "key", Summary: "Serialize a value.", Note: "Redis 7.0 restores it. It is not compressed, and the bytes differ from Redis's own."},
+		Syntax: "key", Summary: "Serialize a value.", Note: "Redis 7.0 restores it, but a hash with fields that expire needs 7.4. It is not compressed, and the bytes differ from Redis's own."},
 	{Name: "restore", Arity: -4, Keys: oneKey, Kind: Update, Flags: Grows | AfterUpgrade, run: restore,
 		Syntax: restoreSyntax, Summary: "Make a key of a serialized value.",
 		Note: "Takes the payloads of Redis up to 7.4 and of Valkey up to 9.0. Unpacked, and with 128 bytes for each element, " +

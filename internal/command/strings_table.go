@@ -4,7 +4,7 @@ const (
 	expiryOptions = "EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds"
 
 	counterNote = "Increments made apart all count, so their sum can pass 64 bits. GET then shows the wide number."
-	rewriteNote = "Replicates the whole value. Of two made apart, the later wins."
+	patchNote   = "Replicates a value of up to 16 KiB whole, and of a longer one mostly just the changed parts. Of two made apart, one is lost: see [how they merge](consistency.md#how-writes-made-apart-merge)."
 )
 
 var stringCommands = []*Spec{
@@ -34,9 +34,9 @@ var stringCommands = []*Spec{
 	{Name: "msetnx", Arity: -3, Keys: keyValues, Kind: Update, Flags: Grows, run: msetNX,
 		Syntax: "key value [key value ...]", Summary: "Store several values if all the keys are absent."},
 	{Name: "append", Arity: 3, Keys: oneKey, Kind: Update, Flags: Grows | Fast | ReadsFewBytes, run: appendValue,
-		Syntax: "key value", Summary: "Add bytes to the end of a value.", Note: rewriteNote},
+		Syntax: "key value", Summary: "Add bytes to the end of a value.", Note: patchNote},
 	{Name: "setrange", Arity: 4, Keys: oneKey, Kind: Update, Flags: Grows | ReadsFewBytes, run: setRange,
-		Syntax: "key offset value", Summary: "Overwrite part of a value.", Note: rewriteNote},
+		Syntax: "key offset value", Summary: "Overwrite part of a value.", Note: patchNote},
 	{Name: "getrange", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky | ReadsSpan, run: getRange,
 		Syntax: "key start end", Summary: "Return part of a value."},
 	{Name: "substr", Arity: 4, Keys: oneKey, Kind: Read, Flags: Bulky | ReadsSpan, run: getRange,
