@@ -91,6 +91,11 @@ spec:
             - --admin-token-file=/secrets/admin-token
             - --requirepass-file=/secrets/password
             - --memory=1GiB
+            # With these limits the node refuses large requests before it reaches the pod's memory limit.
+            - --max-value-bytes=128MiB
+            - --max-input-bytes=128MiB
+            - --max-output-bytes=128MiB
+            - --max-script-bytes=128MiB
             - --max-disk=16GiB
             # Time for the service to stop sending new clients to a pod that is stopping.
             - --drain-time=5s
@@ -126,8 +131,8 @@ spec:
             failureThreshold: 2
           # What --memory leaves is for the page cache.
           resources:
-            requests: {cpu: "1", memory: 2Gi}
-            limits: {memory: 2Gi}
+            requests: {cpu: "1", memory: 3Gi}
+            limits: {memory: 3Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

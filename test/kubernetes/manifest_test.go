@@ -65,7 +65,7 @@ func TestTheDecoderIsStrict(t *testing.T) {
 		"clusterIP:":      "clusterIp:",
 		"replicas: 3":     "replicas: three",
 		"policy/v1":       "policy/v1beta1",
-		"memory: 2Gi":     "memory: 2GiB",
+		"memory: 3Gi":     "memory: 3GiB",
 	} {
 		if _, err := decode(strings.Replace(readManifest(t), right, wrong, 1)); err == nil {
 			t.Errorf("%q was accepted", wrong)
