@@ -7,7 +7,7 @@ var (
 	readyDesc   = prometheus.NewDesc("dynonode_ready", "1 if /readyz answers 200.", nil, nil)
 	healthyDesc = prometheus.NewDesc("dynonode_healthy", "1 if the node sees no problem in the cluster.", nil, nil)
 
-	wantedDesc = perDC("dynonode_copies_wanted", "The copies of each slot that --replicas asks for.")
+	wantedDesc = perDC("dynonode_copies_wanted", "The copies of each slot that the data centre should have.")
 	placedDesc = perDC("dynonode_copies_placed", "The copies of each slot that the data centre has nodes for.")
 	liveDesc   = perDC("dynonode_copies_live", "The fewest copies of any slot that are in reach and whole.")
 	shortDesc  = perDC("dynonode_short_slots", "Slots with a copy that is out of reach or refilling.")
