@@ -1,9 +1,11 @@
 package node
 
 import (
+	"bytes"
 	"context"
-	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"testing"
 
 	"dynonode/coordinator"
@@ -28,13 +30,11 @@ func BenchmarkRequests(b *testing.B) {
 		}
 	}()
 	<-n.Serving()
-	for _, name := range []string{"SET", "GET", "INCR"} {
+	for _, line := range []string{"SET key:# 1", "GET key:#", "INCR key:#", "HSET hash:# field 1", "ZINCRBY scores 1 member:#"} {
+		name, _, _ := strings.Cut(line, " ")
 		requests := make([]*coordinator.Request, 100)
 		for i := range requests {
-			args := [][]byte{[]byte(name), fmt.Append(nil, "key:", i)}
-			if name == "SET" {
-				args = append(args, []byte("1"))
-			}
+			args := bytes.Fields([]byte(strings.ReplaceAll(line, "#", strconv.Itoa(i))))
 			requests[i] = &coordinator.Request{Spec: command.Lookup(args[0]), Args: args, Level: coordinator.Quorum}
 		}
 		b.Run(name, func(b *testing.B) {
