@@ -143,6 +143,15 @@ func TestScriptsLeaveNothingBehind(t *testing.T) {
 	expect(t, e, "$-1", false, "return KEYS[1] or false")
 }
 
+func TestTheRewritersFunctionsAreNotAmongTheGlobals(t *testing.T) {
+	expect(t, newEngine(time.Minute, 1<<30), ":0", false, `
+		local odd = 0
+		for name in pairs(_G) do
+			if not name:match('^[%w_]+$') then odd = odd + 1 end
+		end
+		return odd`)
+}
+
 func TestKill(t *testing.T) {
 	e := newEngine(time.Hour, 1<<30)
 	if e.Kill() {

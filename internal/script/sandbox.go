@@ -17,7 +17,7 @@ func (m *machine) openLibraries() {
 	L.Pop(1)
 
 	m.null = L.NewUserData()
-	m.globals = L.SetFuncs(m.library(m.baseFunctions()), m.syntaxFunctions())
+	m.globals = m.library(m.baseFunctions())
 	m.globals.RawSetString("_VERSION", lua.LString("Lua 5.1"))
 	for name, library := range map[string]*lua.LTable{
 		"_G": m.globals, "coroutine": m.library(m.coroutineFunctions(stockCoroutines)), "math": m.mathLibrary(),
@@ -35,11 +35,15 @@ func (m *machine) openLibraries() {
 	ofStrings.RawSetString("__metatable", m.readOnly(tableWith(L, "__index", m.globals.RawGetString("string"))))
 	L.SetMetatable(lua.LString(""), ofStrings)
 
-	m.globals.Metatable = m.library(functions{"__index": func(L *lua.LState) int {
+	missing := m.library(functions{"__index": func(L *lua.LState) int {
 		return raise(L, "Script attempted to access nonexistent global variable '%s'", display(L.Get(2)))
 	}})
+	// The rewriter's functions lie behind the globals, so that pairs(_G) does not list them.
+	syntax := L.SetFuncs(L.NewTable(), m.syntaxFunctions())
+	syntax.Metatable = missing
+	m.globals.Metatable = tableWith(L, "__index", syntax)
 	L.Env = m.globals.RawGetString("_G").(*lua.LTable)
-	m.openLibraryGlobals(m.globals.Metatable)
+	m.openLibraryGlobals(missing)
 }
 
 // showGlobals changes the globals of all code.
