@@ -135,6 +135,17 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 	wantDifferences(t, Comparison{File: from.rdbPath(), To: to.Endpoint, IgnoreExtra: true}, slices.Delete(want, 2, 3)...)
 }
 
+func TestVerifyDoesNotTakeHiddenLibrariesForAbsent(t *testing.T) {
+	from, to := pair(t)
+	load := words("FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('f', function() end)")
+	from.ask(load)
+	to.ask(load)
+	c := Comparison{From: from.as("+@read +@connection +info +time"), To: to.Endpoint, Differs: func(text string) { t.Error(text) }}
+	if verdict, err := Verify(t.Context(), c, new(notes)); err != nil || verdict.Problems == 0 {
+		t.Errorf("got %+v, %v, want a problem", verdict, err)
+	}
+}
+
 func TestVerifyWaitsForAWriteThatIsOnItsWay(t *testing.T) {
 	from, to := pair(t)
 	from.run("SET k new")

@@ -56,6 +56,8 @@ type verifier struct {
 	page, doubts []printedKey
 	seen         map[keyHash]struct{}
 	libraries    map[string][]byte
+	// librariesHidden means that the source does not let this user list its libraries.
+	librariesHidden bool
 }
 
 // printedKey is a key with its fingerprint at the source.
@@ -122,6 +124,8 @@ func (v *verifier) verifyServer() error {
 	if v.original, err = newReader(conns[1], nil); err != nil {
 		return err
 	}
+	_, err = v.original.libraries() // readAll reports any other failure
+	v.librariesHidden = refused(err)
 	if err := readAll(conns[0], v, "comparing", v.monitor); err != nil {
 		return err
 	}
@@ -294,6 +298,9 @@ func (v *verifier) compareLibraries() error {
 	copies, err := v.copy.libraries()
 	if err != nil {
 		return err
+	}
+	if v.librariesHidden && len(copies) > 0 && !v.IgnoreExtra {
+		return v.problem("the cluster's functions are not compared: the source's user may not run FUNCTION LIST")
 	}
 	all := maps.Clone(v.libraries)
 	if !v.IgnoreExtra {
