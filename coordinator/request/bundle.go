@@ -55,13 +55,11 @@ type Bundle struct {
 func ReadBundle(payload []byte) (*Bundle, error) {
 	in := wire.NewReader(payload)
 	b := &Bundle{Header: ReadHeader(in)}
-	b.Tasks = make([]Task, in.Count())
+	b.Tasks = wire.ReadList(in, readTask)
 	for i := range b.Tasks {
-		t := readTask(in)
-		if (t.Kind == Take || t.Kind == Await) && !b.Alone {
+		if kind := b.Tasks[i].Kind; (kind == Take || kind == Await) && !b.Alone {
 			in.Fail(errors.New("a blocked client needs a bundle of its own"))
 		}
-		b.Tasks[i] = t
 	}
 	if len(b.Tasks) == 0 || b.Alone && len(b.Tasks) > 1 {
 		in.Fail(errors.New("the bundle has a wrong number of tasks"))
