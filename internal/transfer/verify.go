@@ -125,7 +125,7 @@ func (v *verifier) verifyServer() error {
 		return err
 	}
 	_, err = v.original.libraries() // readAll reports any other failure
-	v.librariesHidden = refused(err)
+	v.librariesHidden = refused(err, "NOPERM")
 	if err := readAll(conns[0], v, "comparing", v.monitor); err != nil {
 		return err
 	}
