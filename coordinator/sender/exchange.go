@@ -110,6 +110,9 @@ func (x *exchange) run() (request.Answer, error) {
 		members := x.Caller.Members(x.group)
 		ballot, replaced := x.group.Watch()
 		forgotten := !group.Has(members.View, x.group.ID.Placement)
+		if forgotten && x.waiting() && x.bound() { // the replicas forget the group soon, and then never answer
+			x.cancelWait()
+		}
 		switch {
 		case !x.bound() && (forgotten || members.Retired && !x.outlives):
 			return x.answerAll(request.Moved), nil
@@ -144,10 +147,7 @@ func (x *exchange) run() (request.Answer, error) {
 			}
 		case <-cancel:
 			cancel = nil
-			x.header.Cancel = true
-			x.deadline = time.Now().Add(x.RequestTimeout)
-			x.resendAt = time.Now()
-			x.tried = nil
+			x.cancelWait()
 		case <-timer.C:
 		case <-replaced:
 		case <-members.View.Superseded:
@@ -155,6 +155,14 @@ func (x *exchange) run() (request.Answer, error) {
 			return request.Answer{}, errStopping
 		}
 	}
+}
+
+// cancelWait asks what has become of a blocked client's bundle, and gives that a deadline.
+func (x *exchange) cancelWait() {
+	x.header.Cancel = true
+	x.deadline = time.Now().Add(x.RequestTimeout)
+	x.resendAt = time.Now()
+	x.tried = nil
 }
 
 func (x *exchange) answerAll(status request.Status) request.Answer {

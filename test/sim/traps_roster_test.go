@@ -75,6 +75,32 @@ func TestAWriteInDoubtStaysWithItsGroupThroughAResize(t *testing.T) {
 	})
 }
 
+func TestAWaiterWhoseGroupHasBeenForgottenIsAnswered(t *testing.T) {
+	Run(t, tapped(4), func(t *testing.T, c *Cluster) {
+		replicas := c.Nodes[0].Replicas("q")
+		outsider := c.Nodes[slices.IndexFunc(c.Nodes, func(n *Node) bool { return !slices.Contains(replicas, n) })]
+		w := block(outsider, "BLPOP q 0")
+		defer w.Close()
+		// Its repeats reach nobody while the group is sealed, leaves the roster and is forgotten.
+		placement := c.Roster().PlacementEpoch
+		lost := c.Intercept(Refused, taskOf(wirerequest.Take, func(b *wirerequest.Bundle, _ wirerequest.Task) bool { return b.Group.Placement == placement }))
+		c.Await(time.Minute, "a repeat is lost", func() bool { return lost.Hits() > 0 })
+		c.Add("dc1").Start()
+		c.AwaitHealthy()
+		time.Sleep(10 * outsider.Config.RequestTimeout)
+		lost.Lift()
+		outsider.Expect("1", "RPUSH q x")
+		select {
+		case got := <-w.reply:
+			if got != "q x" && !strings.HasPrefix(got, "-UNCERTAIN") {
+				t.Fatalf("the waiter got %s", got)
+			}
+		case <-time.After(time.Minute):
+			t.Fatal("the waiter was never answered")
+		}
+	})
+}
+
 func TestNothingIsServedOrStreamedBeforeTheFormerGroupIsSealed(t *testing.T) {
 	runTrio(t, tapped(3), func(t *testing.T, g *trio) {
 		seal := g.Intercept(Refused, func(m Message) bool {
