@@ -35,8 +35,10 @@ type Request struct {
 	Scripts *script.Engine
 	User    *access.User
 	// Woken marks a command that has blocked, and is being tried again.
-	Woken  bool
-	Author Author
+	Woken bool
+	// WokenBy is command.Call's. Only a steward knows it, so it is not sent.
+	WokenBy int
+	Author  Author
 
 	// Reply is the command's answer in RESP. Its memory is reused.
 	Reply []byte
@@ -73,6 +75,7 @@ func (r *Request) Run(call *command.Call) {
 	call.RESP3 = r.RESP3
 	call.User = r.User
 	call.Woken = r.Woken
+	call.WokenBy = r.WokenBy
 	call.Reply = call.Reply[:0]
 	call.Events = nil
 	call.WroteAfterRead = false
@@ -183,15 +186,18 @@ func (c *Command) Request() Request {
 
 // ReadCommands reads what AppendRequests wrote.
 func ReadCommands(in *wire.Reader) []Command {
-	commands := make([]Command, in.Count())
-	words := make([][]byte, 0, in.Count())
-	keys := make([]record.Key, 0, len(commands))
-	for i := range commands {
+	const trusted = 1 << 12 // commands, or words, that are allocated on the word of a count alone
+	count := in.Count()
+	commands := make([]Command, 0, min(count, trusted))
+	words := make([][]byte, 0, min(in.Count(), trusted))
+	keys := make([]record.Key, 0, cap(commands))
+	for i := range count {
+		commands = append(commands, Command{})
 		c := &commands[i]
 		c.DB = record.ReadDB(in)
 		c.flags = in.Byte()
 		firstWord := len(words)
-		for n := in.Count(); n > 0; n-- {
+		for n := in.Count(); n > 0 && in.Err() == nil; n-- {
 			words = append(words, in.Bytes())
 		}
 		c.Args = words[firstWord:len(words):len(words)]

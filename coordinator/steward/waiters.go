@@ -209,7 +209,7 @@ func (r *round) serveQueue(q *queue, pos record.Position) {
 			continue
 		}
 		if j.Tasks[0].Kind == request.Take && r.standingOfAll(c.Keys, 0) == request.Done {
-			if ran := r.take(j); ran {
+			if ran := r.take(j, index); ran {
 				continue
 			}
 		}
@@ -239,10 +239,11 @@ func (r *round) gone(j *job) bool {
 	return node == nil || j.Hops == 0 && !node.Reachable()
 }
 
-// take runs the command of a blocked client whose key is ready. It reports false if the command is Long, or is a
-// read whose reply is too long for a row. It has then taken nothing, and the client's node must run it.
-func (r *round) take(j *job) (ran bool) {
+// take runs the command of a blocked client whose key of the given index is ready. It reports false if the command
+// is Long, or is a read whose reply is too long for a row. It has then taken nothing, and the client's node must run it.
+func (r *round) take(j *job, index int) (ran bool) {
 	req := j.command().Request()
+	req.WokenBy = index
 	call, outcome := r.overlay.Run(&req, j.loggedBytes())
 	if outcome == overlay.Ran {
 		r.noteRun(&req, call)

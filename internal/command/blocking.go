@@ -21,9 +21,10 @@ func (s *Spec) Ready(args [][]byte, key int, e *Entry) bool { return s.ready(arg
 
 // passOverOthers makes the first n keys look absent to a woken command unless they are of
 // type t: a client that has begun to wait goes on waiting when a key turns into something else.
+// So it does to the keys before the one that has woken it.
 func passOverOthers(c *Call, t record.Type, n int) {
 	for i := 0; c.Woken && i < n; i++ {
-		if c.Entries[i].Type() != t {
+		if i < c.WokenBy || c.Entries[i].Type() != t {
 			c.Entries[i] = new(Entry)
 		}
 	}

@@ -47,6 +47,8 @@ type Call struct {
 	RESP3 bool
 	// Woken marks the run of a Retry.
 	Woken bool
+	// WokenBy is the index of the key that has become ready, if that is known.
+	WokenBy int
 	// Interrupted, unless it is nil, is asked every few dozen steps of a script, after each
 	// of a script's commands, and between the steps of a transaction. Once it is true, the
 	// run stops with Aborted set.

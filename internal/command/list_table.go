@@ -25,7 +25,7 @@ var listCommands = []*Spec{
 		Syntax: "source destination", Summary: "The old form of LMOVE with RIGHT LEFT."},
 	{Name: "blpop", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Bulky, run: listLeft.blockingPop, ready: readyIf(record.List),
 		Syntax: "key [key ...] timeout", Summary: "Wait for an item at the head of one of several lists.",
-		Note: "Clients that wait are served in the order of their arrival. One that arrives while an item is there can take it first, and so can any other pop if the item is over 64 KiB."},
+		Note: "Clients that wait are served in the order of their arrival. One that arrives while an item is there can take it first. So can any other pop if the waiting client's reply is over 64 KiB, its keys are in several groups or locked, or its level is `DC_ONE` or `DC_EACH_SAFE_QUORUM`."},
 	{Name: "brpop", Arity: -3, Keys: keysThenTimeout, Kind: Update, Flags: Bulky, run: listRight.blockingPop, ready: readyIf(record.List),
 		Syntax: "key [key ...] timeout", Summary: "Wait for an item at the tail of one of several lists.", Note: "As BLPOP."},
 	{Name: "blmpop", Arity: -5, Kind: Update, Flags: Bulky, run: blockingMultiPop(record.List, lmpop), findKeys: keysAfterWordAndCount, ready: readyIf(record.List),

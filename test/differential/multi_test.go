@@ -97,6 +97,7 @@ func checkBlocking(p *pair) {
 		"BLPOP a b 20": "SET a 1; RPUSH b 1", "BLMPOP 0 2 a b LEFT": "SET a 1; RPUSH b 1", "BZMPOP 0 2 a b MAX": "SET a 1; ZADD b 1 x",
 		"XREAD BLOCK 0 STREAMS a b $ $": "SET a 1; XADD b 1-1 f v",
 		"BLPOP a 0":                     "MULTI\nRPUSH a 1\nLPOP a\nEXEC\nRPUSH a 2",
+		"BLPOP {t}a {t}b 0":             "MULTI\nRPUSH {t}b 1\nRPUSH {t}a 2\nEXEC",
 	} {
 		p.same("DEL", "a", "b")
 		p.blocked(strings.Fields(wait), func() {

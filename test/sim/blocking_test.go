@@ -141,6 +141,16 @@ func TestAWaiterWhoseKeyChangesTypeInATransactionGoesOnWaiting(t *testing.T) {
 	})
 }
 
+func TestAWaiterTakesFromTheKeyThatWasFilledFirst(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		a, b, _ := c.abc()
+		first, second := block(b, "BLPOP p 0"), block(b, "BLPOP p q 0")
+		a.expectLastReply("1 1", lines("MULTI; RPUSH q x; RPUSH p y; EXEC")...)
+		first.expect(t, time.Second, "p y")
+		second.expect(t, time.Second, "q x")
+	})
+}
+
 // A client with keys in several groups is told of its turn, and only then runs its command.
 func TestAWaiterWhoseKeyChangesTypeBeforeItsTurnGoesOnWaiting(t *testing.T) {
 	Run(t, layout(5), func(t *testing.T, c *Cluster) {
