@@ -31,7 +31,8 @@ func (p *Replica) handleShow(m peer.Message, answer peer.Answer) {
 	answer(p.show(id, keys, request.AppendShown))
 }
 
-// RowsQuestion asks for a request.Page of a collection. The stamp of the key's head and the digest of its elements come first.
+// RowsQuestion asks for a request.Page of a collection. The stamp of the key's head, the digest of its elements
+// and the time of its highest stamp come first.
 type RowsQuestion struct {
 	Group   paxos.GroupID
 	Key     record.Key
@@ -59,6 +60,7 @@ func (p *Replica) handleRows(m peer.Message, answer peer.Answer) {
 			digest = e.Elements.Digest
 		}
 		b = digest.Append(e.Record.Head.Stamp.Append(b))
+		b = wire.AppendUint64(b, e.Record.Highest().Time)
 		return request.PageOf(e.Elements.Rows(), q.From, q.Reverse, q.Limit).Append(b)
 	}))
 }

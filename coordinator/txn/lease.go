@@ -143,8 +143,8 @@ func (a *attempt) message(op peer.Op, payload []byte) peer.Message {
 
 // fetch finds no rows after a failure. A lease does not keep out what merges directly, such as another data centre's SET. The
 // chunks that this kills would read as zeros, so for a string in chunks the key must still have the head that was leased.
-// Any other change only sets outdated, or a busy key would never be served.
-func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, outdated *bool, from []byte, reverse bool, limit int) request.Page {
+// Any other change is only noted in drift, or a busy key would never be served.
+func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, drift *collection.Drift, from []byte, reverse bool, limit int) request.Page {
 	if a.failure != nil {
 		return request.Page{}
 	}
@@ -154,8 +154,9 @@ func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, outdat
 	in := wire.NewReader(payload)
 	head := record.ReadStamp(in)
 	if record.ReadDigest(in) != leased.Summary.Digest {
-		*outdated = true
+		drift.Happened = true
 	}
+	drift.Highest = max(drift.Highest, in.Uint64())
 	page := request.ReadPage(in)
 	replaced := leased.Summary.Live[record.Chunk] > 0 && head != leased.Record.Head.Stamp
 	if err != nil || in.Close() != nil || replaced {

@@ -114,10 +114,11 @@ type plan struct {
 var (
 	errLeaseLost = &request.Error{Code: request.TryAgain, Reason: "the command's keys kept changing stewards, or were locked for too long"}
 	errReplan    = &request.Error{Code: request.TryAgain, Reason: "the command kept finding more keys that were locked"}
+	errDrifted   = &request.Error{Code: request.TryAgain, Reason: "weak writes or another data centre kept changing the collection: remove less of it at a time"}
 )
 
 func retryable(err *request.Error) bool {
-	return errors.Is(err, errLeaseLost) || errors.Is(err, errReplan)
+	return errors.Is(err, errLeaseLost) || errors.Is(err, errReplan) || errors.Is(err, errDrifted)
 }
 
 // Run gives a prepared request its reply or its error.
@@ -137,7 +138,7 @@ func (s *Service) Run(r *request.Request, o Options) Effects {
 		o.Deadline = a.deadline
 		effects.Deadline = a.deadline
 		r.Weak = a.weak
-		if errors.Is(err, errLeaseLost) && time.Now().After(firstDeadline) {
+		if (errors.Is(err, errLeaseLost) || errors.Is(err, errDrifted)) && time.Now().After(firstDeadline) {
 			late++
 		}
 		if !retryable(err) || late == lateAttempts || !backoff.Wait(o.Deadline) {
@@ -277,6 +278,9 @@ func (a *attempt) running(r *request.Request) func() {
 		a.resumed = time.Now()
 		r.RunHere(call)
 		a.pause()
+		if slices.ContainsFunc(a.order, (*entry).misled) {
+			a.fail(errDrifted)
+		}
 		if call.Aborted || a.failure != nil {
 			return
 		}

@@ -35,7 +35,12 @@ type entry struct {
 	share *share
 	// stored is the key as it was leased, without its value and elements.
 	stored storedKey
+	// drift is nil unless it was leased with elements.
+	drift *collection.Drift
 }
+
+// misled reports whether the command's work on the key rests on rows that have changed under the lease.
+func (e *entry) misled() bool { return e.drift != nil && e.drift.Happened && e.drift.Matters }
 
 func (e *entry) delta() record.Delta {
 	return record.Delta{Key: e.key, Record: e.Delta, Elements: e.Changed}
@@ -62,10 +67,10 @@ func (a *attempt) load(sh *share, key record.Key, shown request.Shown) {
 	e.Record = shown.Record
 	e.Writer = sh.Writer
 	if shown.Summary != nil {
-		outdated := new(bool)
-		e.Elements = &collection.Collection{Summary: *shown.Summary, Outdated: outdated}
+		e.drift = new(collection.Drift)
+		e.Elements = &collection.Collection{Summary: *shown.Summary, Drift: e.drift}
 		rows := newRemoteRows(shown.First, func(from []byte, reverse bool, limit int) request.Page {
-			return a.fetch(sh, key, &shown, outdated, from, reverse, limit)
+			return a.fetch(sh, key, &shown, e.drift, from, reverse, limit)
 		})
 		if shown.First.More && !a.weak { // without a lease, the rows may change between two questions
 			rows.landmark = func(goal collection.Goal) (collection.Landmark, bool) { return a.fetchLandmark(sh, key, goal) }

@@ -20,9 +20,26 @@ type Collection struct {
 	Observe func(hash uint64, change record.Digest)
 	// Index, if set, is kept up to date by Merge, or likewise set to nil.
 	Index *RankIndex
-	// Outdated, if set, becomes true once Below has given rows that are newer than the Summary. That happens
-	// only to rows which are fetched from another node.
-	Outdated *bool
+	// Drift is nil unless the rows are fetched from another node. Drafts share it.
+	Drift *Drift
+}
+
+// Drift is about rows that are fetched while a command runs. They can change meanwhile, and then fit neither
+// the Summary nor each other.
+type Drift struct {
+	// Happened is set once rows have arrived that are newer than the Summary.
+	Happened bool
+	// Highest is a time that no stamp in the fetched rows is above.
+	Highest uint64
+	// Matters is set by a command whose change is right only if that has not happened.
+	Matters bool
+}
+
+// ForbidDrift has the command run again if the rows have drifted by its end.
+func (c *Collection) ForbidDrift() {
+	if c != nil && c.Drift != nil {
+		c.Drift.Matters = true
+	}
 }
 
 // Rows returns the rows that show, or nil.
@@ -38,7 +55,7 @@ func (c *Collection) Draft() *Collection {
 	if c == nil {
 		return nil
 	}
-	return &Collection{Summary: c.Summary, Below: c.Rows(), Outdated: c.Outdated}
+	return &Collection{Summary: c.Summary, Below: c.Rows(), Drift: c.Drift}
 }
 
 // Len returns the number of elements of type t that exist.

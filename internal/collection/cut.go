@@ -27,9 +27,6 @@ func (s *Summary) HasRoomFor(cut record.Cut) bool {
 // LeavesNothing reports whether a cut that is later than all elements is sure to leave nothing of its run, which has
 // the given length. Nobody then needs to look at the items in it. It reads fewer rows than the run has.
 func (c *Collection) LeavesNothing(cut record.Cut, run int) bool {
-	if c.Outdated != nil && *c.Outdated {
-		return false
-	}
 	if cut.Of == record.SortedSet {
 		return c.takesAllMembers(cut, run)
 	}

@@ -120,6 +120,9 @@ func (e editor) putIfAbsent(t record.Type, name, value []byte) bool {
 // remove deletes an element that the key shows. With the last one, the key and its
 // expiry are gone, so a command that also adds elements must add them first.
 func (e editor) remove(name []byte) {
+	if drift := e.Elements.Drift; drift != nil { // the element may have been written since the command got its stamp
+		*e.stamp = e.stamp.Above(drift.Highest)
+	}
 	e.write(e.Record.Shape.Type, name, record.Tombstone(*e.stamp))
 	if !e.exists() {
 		e.dropExpiry()

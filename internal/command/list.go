@@ -84,7 +84,6 @@ func (l listEditor) pop(end listEnd, items []listItem) {
 		l.removeItems(items)
 		return
 	}
-	// The first item to stay is not found by its rank. Under a lease, another data centre's writes can shift that.
 	last := collection.Place{Name: items[len(items)-1].position}
 	var keep []byte
 	l.walk(&last, end == listRight, func(p collection.Place) bool {
@@ -127,6 +126,9 @@ func (l list) items(from listEnd, skip, count int64) []listItem {
 		items = append(items, item)
 		return int64(len(items)) < count
 	})
+	if len(items) == 0 { // a blocking pop must not find a list that exists, and then nothing in it
+		l.Elements.ForbidDrift()
+	}
 	return items
 }
 

@@ -22,6 +22,7 @@ func (e editor) removeRun(t record.Type, back bool, count int) {
 	if count == 0 {
 		return
 	}
+	e.Elements.ForbidDrift() // which could leave nameAt with no item
 	if count == e.Elements.Len(t) {
 		e.removeUpTo(t, back, count, nil)
 	} else if keep := e.nameAt(t, back, count); keep != nil { // if not, the rows could not be read, and the run is thrown away
@@ -31,6 +32,7 @@ func (e editor) removeRun(t record.Type, back bool, count int) {
 
 // removeUpTo is removeRun for a caller that knows the first item to stay, which is nil if none does.
 func (e editor) removeUpTo(t record.Type, back bool, count int, keep []byte) {
+	e.Elements.ForbidDrift() // count and keep must fit the rows, or items that are to stay would go
 	size := e.Elements.Len(t)
 	cut := record.Cut{Of: t, Before: keep, Stamp: *e.stamp}
 	if back {

@@ -21,6 +21,10 @@ const (
 func (z zsetEditor) pop(highest bool, count int64) []collection.Place {
 	members := zsetOf(z.Entry).collect(zsetRanks{0, -1}, highest, 0, count)
 	ownScoredNames(members)
+	// One member can be taken from rows that have drifted, unless a later command could find it again.
+	if len(members) != 1 || !z.Final {
+		z.Elements.ForbidDrift()
+	}
 	if len(members) > 1 { // a tombstone is quicker than a cut
 		first, last := members[0], members[len(members)-1]
 		if highest {
@@ -36,6 +40,7 @@ func (z zsetEditor) pop(highest bool, count int64) []collection.Place {
 
 // removeSpan removes the members of a span as the command's last change, and returns their number.
 func (z zsetEditor) removeSpan(span zsetSpan) int {
+	z.Elements.ForbidDrift() // ranks and ends must fit the rows, or members that are to stay would go
 	if first, last, ok := zsetOf(z.Entry).endsOf(span); ok {
 		cut := z.cutAround(first, last)
 		if count := z.Elements.RunLength(cut); z.removeWithCut(cut, count) {
@@ -69,7 +74,7 @@ func (z zset) endsOf(span zsetSpan) (first, last collection.Place, ok bool) {
 		return first, last, false
 	}
 	ends = append(ends, z.collect(fromBack, true, 0, 1)...)
-	if len(ends) < 2 || comparePlaces(ends[0], ends[1]) > 0 { // under a lease, another data centre's writes can arrive meanwhile
+	if len(ends) < 2 || comparePlaces(ends[0], ends[1]) > 0 { // the rows have drifted
 		return first, last, false
 	}
 	return ends[0], ends[1], true

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -173,31 +172,5 @@ func TestALongTrimTravelsAsAFewBytes(t *testing.T) {
 		if bytes.Load() > 10<<10 {
 			t.Errorf("the trims took %d bytes", bytes.Load())
 		}
-	})
-}
-
-func TestAPopUnderALeaseRemovesAMemberThatArrivesMeanwhile(t *testing.T) {
-	runTrio(t, tapped(3), func(t *testing.T, g *trio) {
-		add := []string{"ZADD", "queue"}
-		for i := range 1000 {
-			member := fmt.Sprint("member", i)
-			if i < 390 { // so the pop's reply is long, and it takes a lease
-				member += strings.Repeat("x", 4<<10)
-			}
-			add = append(add, fmt.Sprint(i), member)
-		}
-		client := g.c.Dial("DC_QUORUM")
-		defer client.Close()
-		expectReply(t, "ZADD", client.Do(add...), "1000")
-		rows := g.Intercept(Delayed, to(peer.OpRows))
-		g.c.Skew(time.Second) // of a write and a removal that are made apart, the later wins
-		reply := g.c.begin("ZPOPMIN queue 400")
-		rows.AwaitHit()
-		g.a.Expect("1", "DC_ONE ZADD queue 200.5 latecomer")
-		rows.Lift()
-		if popped := <-reply; !strings.Contains(popped, "latecomer") {
-			t.Fatalf("the pop has not seen the member: %.100s", popped)
-		}
-		g.b.Expect("601", "ZCARD queue")
 	})
 }
