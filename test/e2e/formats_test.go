@@ -40,11 +40,31 @@ var frozen = []frozenKey{
 	{"XADD @stream 1-1 f v; XGROUP CREATE @stream g 0; XREADGROUP GROUP g c STREAMS @stream >", "XPENDING @stream g", "[1 1-1 1-1 [[c 1]]]"},
 }
 
-// frozenSinceFormat2 has a cut, chunks and the expiry of a field.
+// frozenSinceFormat2 has cuts of each form, loose scores of each trend, chunks, a long name, pieces and the expiry of a field.
 var frozenSinceFormat2 = []frozenKey{
 	{"RPUSH @trimmed a b c d; LTRIM @trimmed 1 2", "LRANGE @trimmed 0 -1", "[b c]"},
 	{"SETRANGE @chunks 16382 across; APPEND @chunks !", "GETRANGE @chunks 16382 -1", "across!"},
 	{"HSET @fields f v; HEXPIREAT @fields 32503680000 FIELDS 1 f", "HEXPIRETIME @fields FIELDS 1 f", "[32503680000]"},
+	{"SETRANGE @sparse 100000 x", "GETRANGE @sparse 99999 -1", "\x00x"},
+	{"ZADD @moved 1 up 9 down 5 back; ZADD @moved 7 up 3 down; ZREM @moved back; ZADD @moved 4 back", "ZRANGE @moved 0 -1", "[down back up]"},
+	{"ZADD @ends " + numberedMembers(300) + "; ZPOPMIN @ends 150; ZPOPMAX @ends 148", "ZRANGE @ends 0 -1", "[m150 m151]"},
+	{"ZADD @middle " + numberedMembers(300) + "; ZREMRANGEBYRANK @middle 1 -2", "ZRANGE @middle 0 -1", "[m0 m299]"},
+	{"XADD @capped 1-1 f v; XADD @capped 2-1 f v; XGROUP CREATE @capped g 0; XREADGROUP GROUP g c STREAMS @capped >; XADD @capped MAXLEN 1 3-1 f v",
+		"XLEN @capped", "1"},
+	{"HSET @longfield " + strings.Repeat("f", 9000) + " v", "HGET @longfield " + strings.Repeat("f", 9000), "v"},
+	{"SADD @large " + numberedMembers(2200) + "; RENAME @large @pieces", "SCARD @pieces", "4400"},
+}
+
+// frozenLibrary is in every archive since format 2.
+const frozenLibrary = "#!lua name=frozen\nredis.register_function('seven', function() return 7 end)"
+
+// numberedMembers returns "0 m0 1 m1" and so on.
+func numberedMembers(count int) string {
+	var words []string
+	for i := range count {
+		words = append(words, fmt.Sprintf("%d m%d", i, i))
+	}
+	return strings.Join(words, " ")
 }
 
 func TestDataAndBackupsOfEveryReleaseOpen(t *testing.T) {
@@ -68,7 +88,8 @@ func TestDataAndBackupsOfEveryReleaseOpen(t *testing.T) {
 			must(t, opened.Start())
 			runs(t, nil, []string{"restore", filepath.Join(dir, "backup"), "--to", restored.Addr}, 0, "restored")
 			keys := frozen
-			if filepath.Base(path) != "format-1.zip" {
+			sinceFormat2 := filepath.Base(path) != "format-1.zip"
+			if sinceFormat2 {
 				keys = slices.Concat(frozen, frozenSinceFormat2)
 			}
 			for _, node := range []*cluster.Node{opened, restored} {
@@ -78,9 +99,13 @@ func TestDataAndBackupsOfEveryReleaseOpen(t *testing.T) {
 					c.expect(strings.ReplaceAll(f.read, "@", "logged"), f.want)
 				}
 				c.expect("INCR loggedcounter", "43")
+				if sinceFormat2 {
+					c.expect("FCALL seven 0", "7")
+					connectWith(t, redis.Options{Addr: node.Addr, DB: 4}).expect("KEYS *", "[logged]")
+				}
 			}
 			opened.Kill()
-			if filepath.Base(path) != "format-1.zip" { // which has one node only
+			if sinceFormat2 { // format 1 has one node only
 				openInterruptedCluster(t, dir)
 			}
 		})
@@ -162,6 +187,12 @@ func writeArchive(t *testing.T, path string) {
 				}
 			}
 		}
+		flushed := connectWith(t, redis.Options{Addr: node.Addr, DB: 4})
+		flushed.expect("FLUSHDB", "OK")
+		flushed.expect("SET "+prefix+" x", "OK")
+	}
+	if reply := connect(t, node).do("FUNCTION", "LOAD", frozenLibrary); reply != "frozen" {
+		t.Fatal(reply)
 	}
 	runs(t, nil, []string{"backup", filepath.Join(dir, "backup"), "--admin", node.AdminAddr}, 0, "backed up")
 	node.Kill()
