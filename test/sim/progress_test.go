@@ -103,7 +103,7 @@ func (p reach) suffice(r *request) bool {
 	if !p.c.troubles.sound(readinessOf(r.node), r.span) {
 		return false
 	}
-	for _, saved := range p.c.rosters.during(during) {
+	for _, saved := range p.c.rosters.during(during, r.node) {
 		if !slices.ContainsFunc(saved.Members, func(m roster.Member) bool { return m.Name == r.node.Name && m.Lifecycle == roster.Settled }) {
 			return false
 		}

@@ -43,6 +43,8 @@ type heldRoster struct {
 	roster.Roster
 	holder *Node
 	since  time.Time
+	// shared is when a second node first held it. It is zero until then.
+	shared time.Time
 }
 
 func (h heldRoster) String() string {
@@ -66,13 +68,16 @@ type rosters struct {
 func (r *rosters) add(holder *Node, held roster.Roster) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	this := heldRoster{held, holder, time.Now()}
-	for _, first := range r.held {
+	this := heldRoster{Roster: held, holder: holder, since: time.Now()}
+	for i, first := range r.held {
 		if first.Epoch != held.Epoch {
 			continue
 		}
 		if !reflect.DeepEqual(first.Roster, held) {
 			r.conflicts[held.Epoch] = fmt.Sprintf("epoch %d has two rosters:\n%s\n%s", held.Epoch, first, this)
+		}
+		if first.shared.IsZero() && first.holder != holder {
+			r.held[i].shared = this.since
 		}
 		return
 	}
@@ -82,12 +87,17 @@ func (r *rosters) add(holder *Node, held roster.Roster) {
 	}
 }
 
-// during returns the roster that was the newest when a span began, and those that appeared in it.
-func (r *rosters) during(s span) (found []roster.Roster) {
+// during returns the newest roster that a node could know of when a span began, and those that appeared until its end.
+// A roster that only one other node had does not count as known: that node may have died before it told anybody.
+func (r *rosters) during(s span, n *Node) (found []roster.Roster) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, h := range r.held {
-		if h.since.Before(s.start) {
+		known := h.shared
+		if h.holder == n {
+			known = h.since
+		}
+		if !known.IsZero() && known.Before(s.start) {
 			found = found[:0]
 		}
 		if !h.since.After(s.end) {

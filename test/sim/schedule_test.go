@@ -139,7 +139,7 @@ func runSchedule(t *testing.T, seed uint64) {
 
 // placementsSince counts the steps of the roster that have retired all groups.
 func (c *Cluster) placementsSince(start time.Time) (count int) {
-	for i, roster := range c.rosters.during(span{start, time.Now()}) {
+	for i, roster := range c.rosters.during(span{start, time.Now()}, c.Nodes[0]) {
 		if i > 0 && roster.PlacementEpoch == roster.Epoch {
 			count++
 		}
