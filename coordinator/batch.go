@@ -88,12 +88,13 @@ func (c *Coordinator) startSteps(batches []batch, o txn.Options) (started bool) 
 			continue
 		}
 		started = true
-		if !b.readTried && o.DC == "" && onlyPlainReads(b.requests) && c.groups.Members(b.group).Owns() {
+		left := time.Until(b.deadline(o))
+		if !b.readTried && o.DC == "" && left >= c.reads.LongestWait() && onlyPlainReads(b.requests) && c.groups.Members(b.group).Owns() {
 			b.read = c.reads.Start(b.group, b.requests, &steps)
 			continue
 		}
 		task := request.Task{Kind: request.Run, Requests: b.requests, Cold: b.cold, Doubted: b.doubted}
-		task.Patient = time.Until(b.deadline(o)) > c.cfg.RequestTimeout*3/4
+		task.Patient = left > c.cfg.RequestTimeout*3/4
 		b.call = sender.NewCall(b.group, task, b.deadline(o), b.alone, &steps)
 		calls = append(calls, b.call)
 		if !b.alone && request.AnyWrites(b.requests) {

@@ -66,6 +66,11 @@ type Batch struct {
 	done     *sync.WaitGroup
 }
 
+func (s *Service) roundTimeout() time.Duration { return s.RequestTimeout / 4 }
+
+// LongestWait returns how long a batch can take if replicas are silent: the round under way, and then its own.
+func (s *Service) LongestWait() time.Duration { return 2 * s.roundTimeout() }
+
 // Start has requests served in a group that the node owns, and done wait for that.
 func (s *Service) Start(g *group.Group, requests []*request.Request, done *sync.WaitGroup) *Batch {
 	b := &Batch{requests: requests, done: done}
@@ -216,7 +221,7 @@ func (s *Service) compare(members *group.Members, batches []*Batch, question rep
 	// The steward is the first to merge an entry, and so the likeliest to have none pending.
 	poll.Favourite = members.Ballot().Node
 	poll.Message = peer.Message{
-		Op: peer.OpDigests, Epoch: members.View.Epoch, Deadline: time.Now().Add(s.RequestTimeout / 4), Payload: question.Encode(),
+		Op: peer.OpDigests, Epoch: members.View.Epoch, Deadline: time.Now().Add(s.roundTimeout()), Payload: question.Encode(),
 	}
 	poll.Judge = func(_ *gossip.Node, payload []byte) error {
 		doubts, err := replica.ReadDoubts(payload, len(question.Keys))
