@@ -10,6 +10,7 @@ import (
 	"dynonode/internal/wait"
 	"dynonode/ring"
 	"dynonode/storage/engine"
+	"dynonode/storage/memtable"
 )
 
 // The replica may have acknowledged a write or a delete that its disk has lost. So it remembers
@@ -45,6 +46,9 @@ func (st *slotState) lose(pos record.Position, highest uint64) {
 type badRow struct {
 	key   []byte
 	table keyTable
+	// hidden means that a memory table had the key's whole record when the row was quarantined. The key's elements
+	// are then still in use.
+	hidden bool
 }
 
 func (b badRow) slot() ring.Slot { return positionOf(engine.Row{Key: b.key}).Slot() }
@@ -74,12 +78,12 @@ func (st *slotState) repair(pos record.Position) {
 
 // noteBadRow notes a row that has failed its checksum, and reports whether the store did not know of it yet.
 func (r *Reader) noteBadRow(key []byte, t keyTable) (isNew bool) {
-	bad := badRow{key, t}
+	bad := badRow{key: key, table: t}
 	if r.s.isQuarantined(bad) {
 		return false
 	}
 	if !slices.ContainsFunc(r.badRows, bad.equals) {
-		r.badRows = append(r.badRows, badRow{bytes.Clone(key), t})
+		r.badRows = append(r.badRows, badRow{key: bytes.Clone(key), table: t})
 	}
 	return true
 }
@@ -101,10 +105,25 @@ func (w *Writer) quarantineBadRows() {
 		// Others may have dealt with it since a Reader noted it.
 		row := w.view.Table(engine.Table(bad.table)).Get(bad.key)
 		if _, sound := w.decodeRow(row, bad.table); row.Key != nil && !sound && !w.s.isQuarantined(bad) {
+			bad.hidden = w.hides(row)
 			w.s.badRows = append(w.s.badRows, bad)
 			w.markDamaged(positionOf(row))
 		}
 	}
+}
+
+// hides reports whether a memory table has an entry for the key of a row.
+func (r *Reader) hides(row engine.Row) bool {
+	pos := positionOf(row)
+	shard := r.s.shard(pos.Slot())
+	for _, table := range []*memtable.Table{shard.active, shard.frozen} {
+		for e := range table.At(pos) {
+			if bytes.Equal(appendRowKey(nil, record.Key{Pos: pos, Name: e.Name()}), row.Key) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (w *Writer) markDamaged(pos record.Position) {
@@ -114,7 +133,9 @@ func (w *Writer) markDamaged(pos record.Position) {
 	if pos == wholeSlot(pos.Slot()) {
 		s.lost.Add(pos.Slot())
 	}
-	s.cache = nil // it may have the lost record, which is about to leave the slot's digest
+	// These may still have what was lost.
+	s.cache = nil
+	s.buckets = nil
 	w.recount(pos.Slot())
 	s.warmth.cool(pos.Slot())
 	s.metrics.damaged.Inc()

@@ -123,7 +123,6 @@ func (w *Writer) salvage(key record.Key) {
 	old := w.load(key)
 	kept := &collection.Collection{Top: &collection.Layer{Cleared: true}}
 	kept.Merge(w.Get(key).Record.Head, old.Collection().All())
-	w.s.forgetBuckets(key)
 	if ranks := w.s.ranks.of(key, old.Elements); ranks != nil {
 		w.s.ranks.drop(ranks)
 	}

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -81,28 +82,74 @@ func TestElementsMatchACollectionInMemoryThroughCheckpointsAndCrashes(t *testing
 	}
 }
 
+// zaddAll adds the numbers from one to before another to z.
+func zaddAll(from, to int, time uint64) (deltas []record.Delta) {
+	for i := from; i < to; i++ {
+		deltas = append(deltas, zadd("z", fmt.Sprint(i), "1", time))
+	}
+	return deltas
+}
+
+// bucketsAddUp reports whether the digests of z's buckets are the sums of their elements.
+func (r *rig) bucketsAddUp() bool {
+	var sums [ring.Slots]record.Digest
+	r.must(r.ElementDigests(keyOf("z"), 0, ring.Slots-1, func(b ring.Slot, d record.Digest) { sums[b] = sums[b].Add(d) }))
+	r.must(r.ScanElements(keyOf("z"), 0, 1<<64-1, func(hash uint64, e record.Element) bool {
+		sums[bucketOf(hash)] = sums[bucketOf(hash)].Sub(e.Digest())
+		return true
+	}))
+	return sums == [ring.Slots]record.Digest{}
+}
+
 func TestBucketDigestsFollowTheWrites(t *testing.T) {
 	story(t, Config{}, func(t *testing.T, r *rig) {
-		fill := func(from, to int, time uint64) (deltas []record.Delta) {
-			for i := from; i < to; i++ {
-				deltas = append(deltas, zadd("z", fmt.Sprint(i), "1", time))
-			}
-			return deltas
-		}
 		for step, deltas := range [][]record.Delta{
-			fill(0, 10, 1), fill(0, 5000, 2), fill(4000, 6000, 4), {del("z", 3)}, append(fill(0, 2000, 9), del("z", 5)),
-			append([]record.Delta{del("z", 10)}, fill(0, 2000, 11)...),
+			zaddAll(0, 10, 1), zaddAll(0, 5000, 2), zaddAll(4000, 6000, 4), {del("z", 3)}, append(zaddAll(0, 2000, 9), del("z", 5)),
+			append([]record.Delta{del("z", 10)}, zaddAll(0, 2000, 11)...),
 		} {
 			r.write(deltas...)
-			var sums [ring.Slots]record.Digest
-			r.must(r.ElementDigests(keyOf("z"), 0, ring.Slots-1, func(b ring.Slot, d record.Digest) { sums[b] = sums[b].Add(d) }))
-			r.must(r.ScanElements(keyOf("z"), 0, 1<<64-1, func(hash uint64, e record.Element) bool {
-				sums[bucketOf(hash)] = sums[bucketOf(hash)].Sub(e.Digest())
-				return true
-			}))
-			if sums != [ring.Slots]record.Digest{} {
+			if !r.bucketsAddUp() {
 				t.Fatalf("step %d: the buckets are not the sums of their elements", step)
 			}
+		}
+	})
+}
+
+// flushMarked flushes z with the text "precious" in its key's row, and in no row of its elements.
+func (r *rig) flushMarked() {
+	at := int64(binary.BigEndian.Uint64([]byte("precious")))
+	r.write(record.Delta{Key: keyOf("z"), Record: record.Record{Expiry: record.Expiry{Stamp: stamp(1), At: at}}})
+	r.reopen()
+}
+
+func TestBucketDigestsDoNotOutliveADamagedKey(t *testing.T) {
+	needsBolt(t)
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		r.write(zaddAll(0, 2000, 1)...)
+		r.flushMarked()
+		r.bucketsAddUp() // which has them kept
+		r.flip("precious", 0)
+		r.write(zaddAll(0, 1500, 1)...)
+		if !r.get("z").Damaged || !r.bucketsAddUp() {
+			t.Error("the buckets still count the elements that were lost")
+		}
+	})
+}
+
+func TestADamagedRowThatTheMemoryTableHidesCostsNoElement(t *testing.T) {
+	needsBolt(t)
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		r.write(zaddAll(0, 100, 1)...)
+		r.flushMarked()
+		r.write(zadd("z", "new", "1", 2))
+		want, err := r.rows("z")
+		r.must(err)
+		r.flip("precious", 0)
+		r.must(r.Scan(SlotSpan(keyOf("z").Slot()), func(*Found) bool { return true }))
+		r.Repaired(keyOf("z").Pos) // repair finds nothing to fetch
+		r.reopen()
+		if got, err := r.rows("z"); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%d of %d rows are left; error %v", len(got), len(want), err)
 		}
 	})
 }

@@ -97,7 +97,10 @@ func (c *checkpoint) writeSlot(out engine.Changes, s frozenSlot) (rows int, err 
 	for _, bad := range c.badRows {
 		// An earlier checkpoint may have replaced it.
 		if bad.slot() == s.slot && !engine.Intact(bad.key, out.Get(engine.Table(bad.table), bad.key)) {
-			err = cmp.Or(err, out.Set(engine.Table(bad.table), bad.key, nil), out.DropElements(bad.key))
+			err = cmp.Or(err, out.Set(engine.Table(bad.table), bad.key, nil))
+			if !bad.hidden {
+				err = cmp.Or(err, out.DropElements(bad.key))
+			}
 		}
 	}
 	var key []byte

@@ -7,6 +7,7 @@ import (
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
 	"dynonode/internal/wait"
+	"dynonode/storage/engine"
 )
 
 // A large list or sorted set gets a rank index when a command first asks for a rank in it. That command
@@ -128,6 +129,9 @@ func (s *Store) runRankBuilds() {
 
 // buildRanks builds a little of the index that has waited longest, and reports whether any work is left.
 func (r *Reader) buildRanks() (more bool) {
+	// A snapshot that begins waits while bbolt maps its file anew, and that waits for all open snapshots.
+	// A command with an open one may be waiting for the lock. So this one begins before the lock is taken.
+	r.view.Table(engine.Live)
 	all := &r.s.ranks
 	all.mu.Lock()
 	defer all.mu.Unlock()

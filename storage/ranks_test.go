@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 
 	"dynonode/internal/collection"
 	"dynonode/internal/record"
+	"dynonode/storage/engine"
 )
 
 // checkRank compares a rank with a walk, and reports whether an index gave it.
@@ -82,4 +84,36 @@ func TestRankIndexesMakeRoomForEachOther(t *testing.T) {
 	if all.of(keyOf("old"), elements) != nil || all.of(keyOf("new"), elements) == nil || all.bytes > maxRankBytes {
 		t.Errorf("%d indexes of %d bytes are left", len(all.byPosition), all.bytes)
 	}
+}
+
+// watchedSnapshot calls beginning before its first read.
+type watchedSnapshot struct {
+	engine.Snapshot
+	beginning func()
+}
+
+func (s watchedSnapshot) Table(t engine.Table) engine.Rows {
+	s.beginning()
+	return s.Snapshot.Table(t)
+}
+
+func TestARankBuildBeginsItsSnapshotBeforeItTakesTheLock(t *testing.T) {
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		r.write(zaddAll(0, ranksFrom, 1)...)
+		r.reopen()
+		unlocked := false
+		_, err := r.Update(func(w *Writer) {
+			r.ranks.request(keyOf("z"), w.Get(keyOf("z")).Elements)
+			w.view = watchedSnapshot{w.view, sync.OnceFunc(func() {
+				unlocked = r.ranks.mu.TryLock()
+				if unlocked {
+					r.ranks.mu.Unlock()
+				}
+			})}
+			w.buildRanks()
+		})
+		if err != nil || !unlocked {
+			t.Errorf("the lock was held; error %v", err)
+		}
+	})
 }
