@@ -47,14 +47,7 @@ func (f *Found) Type() record.Type {
 
 // Delta returns the key's state, less the elements of a large collection.
 func (f *Found) Delta() record.Delta {
-	d := record.Delta{Key: f.Key, Record: f.Record}
-	if !f.Elements.Large() {
-		d.Elements = f.Collection().All()
-	} else if header, ok := f.Collection().Get(record.Chunk, f.Record.Head.ChunkHeaderName()); ok {
-		// Without this element, a long string would seem absent until its chunks arrive, and not incomplete.
-		d.Elements = []record.Element{header.Clone()}
-	}
-	return d
+	return record.Delta{Key: f.Key, Record: f.Record, Elements: f.Collection().Accompanying(f.Record.Head)}
 }
 
 // Highest returns a time that no stamp of the key is above.

@@ -142,7 +142,7 @@ func ReadGrant(in *wire.Reader) Grant {
 // has one for each key.
 type Copy struct {
 	Digest record.Digest
-	// Delta has no elements if the collection is Large. Those are compared by their Merkle tree.
+	// Delta lacks the elements if the collection is Large. Those are compared by their Merkle tree.
 	Delta record.Delta
 	Large bool
 }
@@ -150,11 +150,8 @@ type Copy struct {
 // CopyOf returns the state of a key that e shows.
 func CopyOf(key record.Key, e *command.Entry) Copy {
 	summary := e.Elements.Summarize()
-	c := Copy{summary.KeyDigest(key, &e.Record), record.Delta{Key: key, Record: e.Record}, summary.Large()}
-	if !c.Large {
-		c.Delta.Elements = e.Elements.All()
-	}
-	return c
+	delta := record.Delta{Key: key, Record: e.Record, Elements: e.Elements.Accompanying(e.Record.Head)}
+	return Copy{summary.KeyDigest(key, &e.Record), delta, summary.Large()}
 }
 
 // Append appends the wire form of c.

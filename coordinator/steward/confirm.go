@@ -268,7 +268,8 @@ func (r *round) absorbConfirmed() {
 		if len(c.copies) == 0 && it.Digest() == c.Digest {
 			continue
 		}
-		var elements []record.Element
+		// Copies that are small can merge into a large collection. The entry then carries the elements of each.
+		elements := it.Elements.Accompanying(it.Record.Head)
 		for _, other := range c.copies {
 			it.Absorb(other.Delta.Record, other.Delta.Elements)
 			elements = append(elements, other.Delta.Elements...)

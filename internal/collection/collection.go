@@ -152,6 +152,18 @@ func (c *Collection) All() (elements []record.Element) {
 	return elements
 }
 
+// Accompanying returns a copy of the elements that travel with their key, whose head is given. That is all of them, unless the
+// collection is Large. Of a long string it is then the header, without which the string would seem absent until its chunks arrive.
+func (c *Collection) Accompanying(head record.Head) []record.Element {
+	if !c.Summarize().Large() {
+		return c.All()
+	}
+	if header, ok := c.Get(record.Chunk, head.ChunkHeaderName()); ok {
+		return []record.Element{header.Clone()}
+	}
+	return nil
+}
+
 // Walk visits the places of an ordered type in order, or in reverse, until
 // visit returns false. It starts at from, which is included, or if that is nil at
 // the end. A score of -0 is given as 0.

@@ -65,3 +65,21 @@ func TestALongStringThatIsOverwrittenUnderALeaseIsNotCopiedWithHoles(t *testing.
 		g.b.Expect("5", "STRLEN copy")
 	})
 }
+
+func TestALongStringThatHasReachedADataCentreInPartIsNotAbsentThere(t *testing.T) {
+	options := layout(1, 1).with(noRepair).with(noHints)
+	options.Tapped = true
+	Run(t, options, func(t *testing.T, c *Cluster) {
+		east, west := c.DC("dc1")[0], c.DC("dc2")[0]
+		c.Split(west)
+		expectReply(t, "SET", east.Dial("").Do("SET", "long", strings.Repeat("x", 2<<20)), "OK")
+		time.Sleep(time.Minute)
+		c.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpCompare || m.Op == peer.OpFetch })
+		c.Heal()
+		c.AwaitHealthy()
+		east.Do("%s STRLEN long", eachSafe) // this copies the key to west, but not its chunks
+		if got := west.Do("SETNX long short"); got == "1" {
+			t.Error("west took the key for absent")
+		}
+	})
+}

@@ -312,6 +312,19 @@ func TestAWeakWriteThatAQuorumCommandHasSeenStays(t *testing.T) {
 	})
 }
 
+func TestTwoSmallCopiesThatMakeALargeCollectionBothStay(t *testing.T) {
+	runTrio(t, tapped(3).with(noHints).with(noRepair), func(t *testing.T, g *trio) {
+		g.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpMerge || m.Op == peer.OpWeak })
+		apart := g.Intercept(Refused, to(peer.OpCopies, g.c))
+		g.a.Expect("1", "DC_ONE HSET h a %s", strings.Repeat("v", 20<<10))
+		g.b.Expect("1", "DC_ONE HSET h b %s", strings.Repeat("v", 20<<10))
+		g.a.Expect("2", "HLEN h")
+		g.a.Kill()
+		apart.Lift()
+		g.b.Expect("2", "HLEN h")
+	})
+}
+
 func TestAStewardCountsItsOwnCopyOnlyOnceThatIsSynced(t *testing.T) {
 	runTrio(t, tapped(3), func(t *testing.T, g *trio) {
 		g.Intercept(Refused, to(peer.OpCopies, g.c))
