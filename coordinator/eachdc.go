@@ -33,12 +33,15 @@ type eachDC struct {
 	home     string
 	others   []string
 	deadline time.Time
+	// adds means that a request may add data. If none does, even a full data centre takes the copies of their keys. It
+	// could otherwise neither delete nor reap them.
+	adds bool
 }
 
 func (c *Coordinator) inEachDC(view *gossip.View, deadline time.Time) *eachDC {
 	// A data centre whose first node is still joining has no stewards yet, and streams what it misses.
 	dcs := slices.DeleteFunc(slices.Clone(view.Ring.DCs()), func(dc string) bool { return len(view.Ring.Owners(0, dc)) == 0 })
-	return &eachDC{c, view, dcs[0], dcs[1:], deadline}
+	return &eachDC{Coordinator: c, view: view, home: dcs[0], others: dcs[1:], deadline: deadline}
 }
 
 func (e *eachDC) options() txn.Options {
@@ -54,6 +57,7 @@ func (c *Coordinator) serveInEachDC(view *gossip.View, requests []*Request, dead
 	if i := slices.IndexFunc(requests[:n], (*Request).Indirect); i >= 0 {
 		n = i
 	}
+	e.adds = slices.ContainsFunc(requests[:max(n, 1)], func(r *Request) bool { return r.Spec.MayAdd(r.Args) })
 	switch r := requests[0]; {
 	case n > 0:
 		return slices.Concat(e.serveAtHome(layout, requests[:n]), requests[n:])
@@ -250,7 +254,8 @@ func (e *eachDC) mergeInto(dc string, deltas []byte) *Error {
 	}
 	groups := slices.DeleteFunc(slices.Clone(layout.Groups), func(g *group.Group) bool { return shares[g] == nil })
 	return inParallel(groups, func(g *group.Group) *Error {
-		switch result, err := e.sender.Do(g, request.Task{Kind: request.Merge, Epoch: e.view.Epoch, Deltas: shares[g]}, e.deadline); {
+		merge := request.Task{Kind: request.Merge, Epoch: e.view.Epoch, Deltas: shares[g], PastCeiling: !e.adds}
+		switch result, err := e.sender.Do(g, merge, e.deadline); {
 		case err != nil:
 			return err
 		case result.Status == request.Full:

@@ -40,6 +40,8 @@ type pull struct {
 	// report is told how far the pull has come, and of the records that it fetches.
 	report func(reached ring.Slot, fetched uint64)
 	issued uint32 // the epoch when the latest question was put
+	// skipped, unless it is nil, lets the pull go on past data that the store is too full for, and notes that it has.
+	skipped *bool
 }
 
 // urgentPull returns a pull that a client waits for.
@@ -102,7 +104,14 @@ func (s *Service) Stream(ctx context.Context, from *gossip.Node, slots *ring.Slo
 var root = []merkle.Range{{}}
 
 func (p *pull) run(ctx context.Context) error {
-	if err := p.compare(ctx, root); err != nil {
+	if p.pace != nil {
+		p.skipped = new(bool)
+	}
+	err := p.compare(ctx, root)
+	if err == nil && p.skipped != nil && *p.skipped {
+		err = storage.ErrFull
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", p.from.Name, err)
 	}
 	return nil
@@ -144,10 +153,19 @@ func (p *pull) merge(deltas []byte) error {
 	}
 	deadline := time.Now().Add(p.timeout)
 	seq, err := p.store.Merge(deltas, p.issued, deadline)
+	if errors.Is(err, storage.ErrFull) && p.skipped != nil { // the deletes that would make room may be among these, or further on
+		*p.skipped = true
+		return p.merge(removalsIn(deltas))
+	}
 	if err != nil {
 		return err
 	}
 	return p.store.Await(seq, deadline)
+}
+
+// removalsIn returns those of a run of deltas that bring no data. The store has already found the run well formed.
+func removalsIn(deltas []byte) []byte {
+	return record.AppendDeltas(nil, slices.DeleteFunc(record.ReadDeltas(nil, wire.NewReader(deltas)), record.Delta.Grows))
 }
 
 // compare descends into ranges, depth first.

@@ -78,9 +78,11 @@ type Task struct {
 	Keys   []record.Key
 	Whole  bool
 	Commit bool
-	Groups []paxos.GroupID
-	Epoch  uint32
-	Deltas []byte
+	// PastCeiling has a Merge taken even by a store that is far past its quota.
+	PastCeiling bool
+	Groups      []paxos.GroupID
+	Epoch       uint32
+	Deltas      []byte
 	// Events are those of a whole transaction, and go with its Decide. Author is that of its deltas.
 	Events []command.Message
 	Author Author
@@ -112,6 +114,7 @@ func (t *Task) Encode() []byte {
 	b = t.Piece.Append(t.Token.Append(t.Txn.Append(b)))
 	b = wire.AppendList(b, t.Keys, record.Key.Append)
 	b = wire.AppendBool(wire.AppendBool(b, t.Whole), t.Commit)
+	b = wire.AppendBool(b, t.PastCeiling)
 	b = wire.AppendList(b, t.Groups, paxos.GroupID.Append)
 	b = wire.AppendUvarint(wire.AppendList(b, t.Events, command.Message.Append), uint64(t.Author))
 	return wire.AppendBytes(wire.AppendUvarint(b, uint64(t.Epoch)), t.Deltas)
@@ -131,6 +134,7 @@ func readTask(in *wire.Reader) Task {
 		t.Keys = wire.ReadList(in, record.ReadKey)
 		t.Whole = in.Bool()
 		t.Commit = in.Bool()
+		t.PastCeiling = in.Bool()
 		t.Groups = wire.ReadList(in, paxos.ReadGroupID)
 		t.Events = wire.ReadList(in, command.ReadMessage)
 		t.Author = Author(in.Uvarint())

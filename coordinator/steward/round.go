@@ -393,7 +393,7 @@ func (r *round) vet(task *request.Task) request.Status {
 			return request.Lost
 		}
 		// A transaction has been judged by its command, which may only move data.
-		if task.Kind == request.Merge && r.Store.AtCeiling() && d.Grows() {
+		if task.Kind == request.Merge && !task.PastCeiling && r.Store.AtCeiling() && d.Grows() {
 			return request.Full
 		}
 	}

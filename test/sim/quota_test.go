@@ -104,3 +104,39 @@ func TestAFullStoreRefusesGrowthAndDrains(t *testing.T) {
 		c.Await(time.Minute, "there is room again", func() bool { return a.Do("MSET near v %d v", far) == "OK" })
 	})
 }
+
+// fillPastTheCeiling sets keys with a suffix such as "EX 1", and restarts a node with a quota of half of what they take.
+func (c *Cluster) fillPastTheCeiling(n *Node, suffix string) {
+	for i := range 100 {
+		c.Nodes[0].Expect("OK", "SET old:%d %s %s", i, strings.Repeat(kilobyte, 10), suffix)
+	}
+	c.AwaitQuiet()
+	n.Stop()
+	n.Config.MaxDisk = smallQuota
+}
+
+func TestAHomePastItsCeilingStillReadsDeletesAndReaps(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		home := c.DC("dc1")[0]
+		c.fillPastTheCeiling(home, "EX 300")
+		home.Start()
+		c.AwaitHealthy()
+		home.Expect("10000", "%s STRLEN old:0", eachSafe)
+		home.Expect("1", "%s DEL old:0", eachSafe)
+		c.Await(10*time.Minute, "the reaper has made room", func() bool { return home.Do("SET new v") == "OK" })
+	})
+}
+
+func TestAReplicaPastItsCeilingFetchesTheDeletesThatItHasMissed(t *testing.T) {
+	Run(t, layout(3).with(noHints), func(t *testing.T, c *Cluster) {
+		a, _, away := c.abc()
+		c.fillPastTheCeiling(away, "")
+		for i := range 100 {
+			a.Expect("1", "DEL old:%d", i)
+			a.Expect("OK", "SET new:%d v", i)
+		}
+		away.Start()
+		c.AwaitQuiet()
+		c.expectEverywhere("v", "GET new:0")
+	})
+}
