@@ -69,12 +69,14 @@ func (p *Replica) handleRows(m peer.Message, answer peer.Answer) {
 type LandmarkQuestion struct {
 	Group paxos.GroupID
 	Key   record.Key
-	Goal  collection.Goal
+	// Elements is their digest as the asker has them. No rank is given in a collection that has changed since.
+	Elements record.Digest
+	Goal     collection.Goal
 }
 
 // Encode returns the wire form of q.
 func (q LandmarkQuestion) Encode() []byte {
-	return wire.AppendCount(wire.AppendBytes(q.Key.Append(q.Group.Append(nil)), q.Goal.Key), q.Goal.Rank)
+	return wire.AppendCount(wire.AppendBytes(q.Elements.Append(q.Key.Append(q.Group.Append(nil))), q.Goal.Key), q.Goal.Rank)
 }
 
 // ReadLandmark reads the answer to a LandmarkQuestion.
@@ -86,14 +88,15 @@ func ReadLandmark(answer []byte) (_ collection.Landmark, known bool) {
 
 func (p *Replica) handleLandmark(m peer.Message, answer peer.Answer) {
 	in := wire.NewReader(m.Payload)
-	q := LandmarkQuestion{paxos.ReadGroupID(in), record.ReadKey(in), collection.Goal{Key: in.Bytes(), Rank: int(min(in.Uvarint(), math.MaxInt))}}
+	q := LandmarkQuestion{Group: paxos.ReadGroupID(in), Key: record.ReadKey(in), Elements: record.ReadDigest(in)}
+	q.Goal = collection.Goal{Key: in.Bytes(), Rank: int(min(in.Uvarint(), math.MaxInt))}
 	if err := in.Close(); err != nil {
 		answer(nil, err)
 		return
 	}
 	answer(p.show(q.Group, []record.Key{q.Key}, func(b []byte, e *command.Entry) []byte {
 		mark, known := collection.LandmarkBefore(e.Elements.Rows(), q.Goal)
-		if !known {
+		if !known || e.Elements.Digest != q.Elements {
 			return b
 		}
 		return wire.AppendCount(wire.AppendBytes(b, mark.Key), mark.Rank)

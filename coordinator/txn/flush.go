@@ -7,7 +7,6 @@ import (
 	"dynonode/coordinator/group"
 	"dynonode/coordinator/keyspace"
 	"dynonode/coordinator/request"
-	"dynonode/coordinator/sender"
 	"dynonode/internal/record"
 	"dynonode/ring"
 )
@@ -20,7 +19,7 @@ const flushKeys = 20_000
 // with an error unless the group has been retired.
 func (s *Service) Flush(g *group.Group, slots *ring.SlotSet, dbs record.DBSet, o Options, stored func(Effects) *request.Error) (left *ring.SlotSet, _ *request.Error) {
 	left = new(*slots)
-	var backoff sender.Backoff
+	tries := retries{firstDeadline: o.Deadline}
 	for !left.Empty() {
 		a := s.newAttempt(o)
 		members := g.Under(a.view)
@@ -40,7 +39,8 @@ func (s *Service) Flush(g *group.Group, slots *ring.SlotSet, dbs record.DBSet, o
 		case err == nil:
 			left.Subtract(step)
 			o.Deadline = time.Now().Add(s.RequestTimeout)
-		case !retryable(err) || !backoff.Wait(o.Deadline):
+			tries = retries{firstDeadline: o.Deadline}
+		case !tries.allow(err, o.Deadline):
 			return left, err
 		}
 	}

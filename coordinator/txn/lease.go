@@ -141,8 +141,8 @@ func (a *attempt) message(op peer.Op, payload []byte) peer.Message {
 	return peer.Message{Op: op, Epoch: a.view.Epoch, Deadline: a.deadline, Payload: payload}
 }
 
-// fetch finds no rows after a failure. A lease does not keep out what merges directly, such as another data centre's SET. The
-// chunks that this kills would read as zeros, so for a string in chunks the key must still have the head that was leased.
+// fetch finds no rows after a failure. A lease does not keep out what merges directly, such as another data centre's SET. After
+// that the command would see a part of the old value, so the key must still have the head that was leased.
 // Any other change is only noted in drift, or a busy key would never be served.
 func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, drift *collection.Drift, from []byte, reverse bool, limit int) request.Page {
 	if a.failure != nil {
@@ -158,7 +158,7 @@ func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, drift 
 	}
 	drift.Highest = max(drift.Highest, in.Uint64())
 	page := request.ReadPage(in)
-	replaced := leased.Summary.Live[record.Chunk] > 0 && head != leased.Record.Head.Stamp
+	replaced := head != leased.Record.Head.Stamp
 	if err != nil || in.Close() != nil || replaced {
 		a.fail(errLeaseLost)
 		return request.Page{}
@@ -175,12 +175,12 @@ func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, drift 
 }
 
 // fetchLandmark finds none after a failure. The command then counts rows, and meets the failure there.
-func (a *attempt) fetchLandmark(sh *share, key record.Key, goal collection.Goal) (collection.Landmark, bool) {
+func (a *attempt) fetchLandmark(sh *share, key record.Key, leased *collection.Summary, goal collection.Goal) (collection.Landmark, bool) {
 	if a.failure != nil {
 		return collection.Landmark{}, false
 	}
 	defer a.pause()()
-	question := replica.LandmarkQuestion{Group: sh.group.ID, Key: key, Goal: goal}
+	question := replica.LandmarkQuestion{Group: sh.group.ID, Key: key, Elements: leased.Digest, Goal: goal}
 	payload, err := a.Caller.Call(sh.source, a.message(peer.OpLandmark, question.Encode()))
 	if err != nil {
 		return collection.Landmark{}, false

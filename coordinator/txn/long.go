@@ -9,7 +9,6 @@ import (
 
 	"dynonode/coordinator/paxos"
 	"dynonode/coordinator/request"
-	"dynonode/coordinator/sender"
 	"dynonode/internal/command"
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
@@ -87,7 +86,7 @@ func (s *Service) handleLong(_ context.Context, m peer.Message) ([]byte, error) 
 	deadline := time.Now().Add(timeout)
 	o := Options{Level: max(level, request.Quorum), Deadline: deadline}
 	p := plan{keys: r.Keys}
-	var backoff sender.Backoff
+	tries := retries{firstDeadline: deadline}
 	for {
 		a := s.newAttempt(o)
 		a.prepare(&p, a.running(&r))
@@ -97,7 +96,7 @@ func (s *Service) handleLong(_ context.Context, m peer.Message) ([]byte, error) 
 		}
 		_, err := a.finish()
 		o.Deadline = a.deadline
-		if !retryable(err) || !backoff.Wait(o.Deadline) {
+		if !tries.allow(err, o.Deadline) {
 			return nil, err
 		}
 	}

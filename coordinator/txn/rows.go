@@ -20,6 +20,9 @@ type remoteRows struct {
 	// landmark, which may be nil, asks the same replica for one.
 	landmark func(collection.Goal) (collection.Landmark, bool)
 	limit    int
+	// drift may be nil. Once it misleads the command, no rows show: those from before and after a change could have an
+	// element twice, which a merge must never meet.
+	drift *collection.Drift
 	// known has what has been fetched, by where it starts. The stretches do not overlap.
 	known btree.Map[string, stretch]
 }
@@ -117,6 +120,9 @@ func (r *remoteRows) Before(goal collection.Goal) (collection.Landmark, bool) {
 }
 
 func (r *remoteRows) Get(key []byte) []byte {
+	if r.drift.Misleads() {
+		return nil
+	}
 	s := r.stretchAt(string(key))
 	if i := s.below(string(key)); i < len(s.rows) && bytes.Equal(s.rows[i].Key, key) {
 		return s.rows[i].Value
@@ -125,9 +131,23 @@ func (r *remoteRows) Get(key []byte) []byte {
 }
 
 func (r *remoteRows) From(key []byte, reverse bool) func() collection.Row {
+	next := r.onFrom(key)
 	if reverse {
-		return r.backFrom(key)
+		next = r.backFrom(key)
 	}
+	return func() collection.Row {
+		if r.drift.Misleads() {
+			return collection.Row{}
+		}
+		row := next()
+		if r.drift.Misleads() { // the fetch of this row has found that out
+			return collection.Row{}
+		}
+		return row
+	}
+}
+
+func (r *remoteRows) onFrom(key []byte) func() collection.Row {
 	var rows []collection.Row
 	next := string(key) // where the rows after those are
 	return func() collection.Row {

@@ -114,20 +114,35 @@ type plan struct {
 var (
 	errLeaseLost = &request.Error{Code: request.TryAgain, Reason: "the command's keys kept changing stewards, or were locked for too long"}
 	errReplan    = &request.Error{Code: request.TryAgain, Reason: "the command kept finding more keys that were locked"}
-	errDrifted   = &request.Error{Code: request.TryAgain, Reason: "weak writes or another data centre kept changing the collection: remove less of it at a time"}
+	errDrifted   = &request.Error{Code: request.TryAgain, Reason: "weak writes or another data centre kept changing the collection while the command went through it"}
 )
 
-func retryable(err *request.Error) bool {
-	return errors.Is(err, errLeaseLost) || errors.Is(err, errReplan) || errors.Is(err, errDrifted)
+// retries decides whether a transaction is attempted again.
+type retries struct {
+	firstDeadline time.Time
+	// late counts the attempts that have failed since then. One that works through much data renews the deadline, so the
+	// deadline alone would never end the retries.
+	late    int
+	backoff sender.Backoff
+}
+
+// allow reports, after a pause, whether another attempt follows one that has ended with err.
+func (r *retries) allow(err *request.Error, deadline time.Time) bool {
+	const lateAttempts = 3
+	switch {
+	case errors.Is(err, errReplan):
+	case !errors.Is(err, errLeaseLost) && !errors.Is(err, errDrifted):
+		return false
+	case time.Now().After(r.firstDeadline):
+		r.late++
+	}
+	return r.late < lateAttempts && r.backoff.Wait(deadline)
 }
 
 // Run gives a prepared request its reply or its error.
 func (s *Service) Run(r *request.Request, o Options) Effects {
 	p := plan{keys: slices.Clip(r.Keys)}
-	var backoff sender.Backoff
-	// An attempt that works through much data renews the deadline, so the deadline alone would never end its retries.
-	const lateAttempts = 3
-	firstDeadline, late := o.Deadline, 0
+	tries := retries{firstDeadline: o.Deadline}
 	for {
 		a := s.newAttempt(o)
 		handedOver := a.tryBesideSteward(r, p)
@@ -138,10 +153,7 @@ func (s *Service) Run(r *request.Request, o Options) Effects {
 		o.Deadline = a.deadline
 		effects.Deadline = a.deadline
 		r.Weak = a.weak
-		if (errors.Is(err, errLeaseLost) || errors.Is(err, errDrifted)) && time.Now().After(firstDeadline) {
-			late++
-		}
-		if !retryable(err) || late == lateAttempts || !backoff.Wait(o.Deadline) {
+		if !tries.allow(err, o.Deadline) {
 			r.Err = nil
 			if err != nil {
 				request.Fail([]*request.Request{r}, err)

@@ -40,7 +40,7 @@ type entry struct {
 }
 
 // misled reports whether the command's work on the key rests on rows that have changed under the lease.
-func (e *entry) misled() bool { return e.drift != nil && e.drift.Happened && e.drift.Matters }
+func (e *entry) misled() bool { return e.drift.Misleads() }
 
 func (e *entry) delta() record.Delta {
 	return record.Delta{Key: e.key, Record: e.Delta, Elements: e.Changed}
@@ -72,8 +72,11 @@ func (a *attempt) load(sh *share, key record.Key, shown request.Shown) {
 		rows := newRemoteRows(shown.First, func(from []byte, reverse bool, limit int) request.Page {
 			return a.fetch(sh, key, &shown, e.drift, from, reverse, limit)
 		})
+		rows.drift = e.drift
 		if shown.First.More && !a.weak { // without a lease, the rows may change between two questions
-			rows.landmark = func(goal collection.Goal) (collection.Landmark, bool) { return a.fetchLandmark(sh, key, goal) }
+			rows.landmark = func(goal collection.Goal) (collection.Landmark, bool) {
+				return a.fetchLandmark(sh, key, shown.Summary, goal)
+			}
 		}
 		e.Elements.Below = rows
 	}

@@ -35,7 +35,10 @@ type Drift struct {
 	Matters bool
 }
 
-// ForbidDrift has the command run again if the rows have drifted by its end.
+// Misleads reports whether the command must run again. d may be nil.
+func (d *Drift) Misleads() bool { return d != nil && d.Happened && d.Matters }
+
+// ForbidDrift has the command run again if the rows have drifted, or do so before its end. It sees no more rows then.
 func (c *Collection) ForbidDrift() {
 	if c != nil && c.Drift != nil {
 		c.Drift.Matters = true

@@ -92,7 +92,7 @@ func (end listEnd) blockingPop(c *Call) {
 func bzpop(highest bool) func(*Call) {
 	return func(c *Call) {
 		popFirst(c, record.SortedSet, func(key []byte, e *Entry) {
-			for _, member := range editZset(c, e).pop(highest, 1) {
+			for _, member := range popMembers(c, e, highest, 1) {
 				c.reply().array(3)
 				c.reply().bulk(key)
 				c.reply().bulk(member.Name)

@@ -13,6 +13,7 @@ const errSameKey = "ERR source and destination objects are the same"
 // copyFrom replaces the key with what source shows, and its expiry. All cells are written
 // afresh: with their old stamps, what was done to the key since then would kill them.
 func (e editor) copyFrom(source *Entry) {
+	source.Elements.ForbidDrift() // an element that moves meanwhile could be missed
 	switch t := source.Type(); t {
 	case record.String:
 		e.copyText(source.text())

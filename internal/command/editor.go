@@ -17,7 +17,17 @@ type editor struct {
 }
 
 // tick gives the next change a stamp of its own, so that a command can write an element again.
-func (e editor) tick() { e.stamp.Time++ }
+func (e editor) tick() {
+	e.stamp.Time++
+	e.passFetched()
+}
+
+// passFetched raises the stamp above rows that have drifted. They may have been written since the command got it.
+func (e editor) passFetched() {
+	if e.Elements != nil && e.Elements.Drift != nil {
+		*e.stamp = e.stamp.Above(e.Elements.Drift.Highest)
+	}
+}
 
 // overwrite replaces the key with value, until at if that is not 0.
 func (e editor) overwrite(value []byte, at int64) {
@@ -120,9 +130,7 @@ func (e editor) putIfAbsent(t record.Type, name, value []byte) bool {
 // remove deletes an element that the key shows. With the last one, the key and its
 // expiry are gone, so a command that also adds elements must add them first.
 func (e editor) remove(name []byte) {
-	if drift := e.Elements.Drift; drift != nil { // the element may have been written since the command got its stamp
-		*e.stamp = e.stamp.Above(drift.Highest)
-	}
+	e.passFetched()
 	e.write(e.Record.Shape.Type, name, record.Tombstone(*e.stamp))
 	if !e.exists() {
 		e.dropExpiry()

@@ -121,6 +121,7 @@ func (l listEditor) insert(gap listGap, value []byte) {
 	}
 	// Push the value, and then again whatever lies between the gap and the nearer end.
 	// That is nothing, unless the gap has been split too often.
+	l.Elements.ForbidDrift() // the list's size must fit the gap's index
 	end := listLeft
 	count := gap.index
 	if rest := int64(l.size()) - gap.index; rest < count {

@@ -84,8 +84,10 @@ func xdel(c *Call) {
 	var removed int64
 	for _, id := range ids {
 		for _, entry := range streamOf(e).entriesWithID(id) {
-			editStream(c, e).raiseMarks(streamMarks{last: id, deleted: id})
-			editStream(c, e).removeElement(record.StreamEntry, entry.name)
+			s := editStream(c, e)
+			s.passFetched()
+			s.raiseMarks(streamMarks{last: id, deleted: id})
+			s.removeElement(record.StreamEntry, entry.name)
 			removed++
 		}
 	}

@@ -287,7 +287,7 @@ func zpop(highest bool) func(*Call) {
 	return func(c *Call) {
 		count, counted, ok := c.parse().popCount()
 		if e := c.Entries[0]; ok && c.holds(e, record.SortedSet) {
-			replyScorePairs(c.reply(), editZset(c, e).pop(highest, count), counted && c.RESP3)
+			replyScorePairs(c.reply(), popMembers(c, e, highest, count), counted && c.RESP3)
 		}
 	}
 }
@@ -304,7 +304,7 @@ func zmpop(c *Call) {
 		if e.exists() {
 			c.reply().array(2)
 			c.reply().bulk(c.Args[2+i])
-			replyScorePairs(c.reply(), editZset(c, e).pop(highest, count), true)
+			replyScorePairs(c.reply(), popMembers(c, e, highest, count), true)
 			return
 		}
 	}

@@ -17,12 +17,13 @@ const (
 	longestBound = 512
 )
 
-// pop removes and returns up to count of the lowest members, or of the highest, as the command's last change.
-func (z zsetEditor) pop(highest bool, count int64) []collection.Place {
+// popMembers removes and returns up to count of the lowest members, or of the highest, as the command's last change.
+func popMembers(c *Call, e *Entry, highest bool, count int64) []collection.Place {
+	z := editZset(c, e)
 	members := zsetOf(z.Entry).collect(zsetRanks{0, -1}, highest, 0, count)
 	ownScoredNames(members)
 	// One member can be taken from rows that have drifted, unless a later command could find it again.
-	if len(members) != 1 || !z.Final {
+	if len(members) != 1 || c.nested {
 		z.Elements.ForbidDrift()
 	}
 	if len(members) > 1 { // a tombstone is quicker than a cut

@@ -46,6 +46,35 @@ func TestATrimUnderALeaseKeepsWhatAnotherTrimHasKept(t *testing.T) {
 	}
 }
 
+func TestARenameUnderALeaseTakesAnItemThatMovesMeanwhile(t *testing.T) {
+	runTrio(t, tapped(3), func(_ *testing.T, g *trio) {
+		pushNumbers(g.a, "k", 0, 150)
+		g.underLease("RENAME k moved", func() {
+			for range 150 {
+				g.a.Do("DC_ONE RPOPLPUSH k k")
+			}
+		})
+		g.b.Expect("150", "LLEN moved")
+		g.b.Expect("0", "EXISTS k")
+	})
+}
+
+func TestAReadUnderALeaseShowsNoPartOfAKeyThatIsReplaced(t *testing.T) {
+	runTrio(t, tapped(3), func(t *testing.T, g *trio) {
+		addScores(g.a, "k", 150)
+		reply := g.underLease("ZUNIONSTORE copy 1 k", func() { g.a.Expect("1", "DC_ONE DEL k") })
+		expectReply(t, "ZUNIONSTORE", reply, "0")
+	})
+}
+
+func TestAnInsertUnderALeaseStaysNextToItsPivot(t *testing.T) {
+	runTrio(t, tapped(3), func(_ *testing.T, g *trio) {
+		pushNumbers(g.a, "k", 0, 150)
+		g.underLease("LINSERT k AFTER 149 last", func() { g.a.Expect("OK", "DC_ONE LTRIM k 10 -1") })
+		g.b.Expect("149 last", "LRANGE k -2 -1")
+	})
+}
+
 func TestAPopUnderALeaseRemovesAMemberThatArrivesMeanwhile(t *testing.T) {
 	for _, c := range []struct{ pop, popped, left string }{
 		{"ZPOPMAX k", "latecomer 148.5", "149"},
