@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
@@ -22,7 +23,7 @@ import (
 
 type answerer func(ctx context.Context, epoch uint32, sc scope, in *wire.Reader) ([]byte, error)
 
-// serve makes a handler of an answerer. Only anti-entropy is answered about a slot that this node has lost.
+// serve makes a handler of an answerer. Only anti-entropy is answered about what this node has lost.
 // Every other asker would take the answer for all that the node has ever acknowledged.
 func (s *Service) serve(answer answerer) func(context.Context, peer.Message) ([]byte, error) {
 	return func(ctx context.Context, m peer.Message) ([]byte, error) {
@@ -37,8 +38,9 @@ func (s *Service) serve(answer answerer) func(context.Context, peer.Message) ([]
 		if s.hasLost(sc) {
 			return nil, storage.ErrDamaged
 		}
+		losses := s.cfg.Store.Losses()
 		payload, err := answer(ctx, m.Epoch, sc, in)
-		if s.hasLost(sc) { // a salvage has come between
+		if s.hasLost(sc) || !sc.routine && s.cfg.Store.Losses() != losses { // damage has been found meanwhile
 			return nil, storage.ErrDamaged
 		}
 		s.sent.Add(float64(len(payload)))
@@ -58,7 +60,17 @@ func (s *Service) hasLost(sc scope) bool {
 	return !lost.Empty()
 }
 
+// hasLostAKey is hasLost for single keys. It does not hold for the fetch of one position, or two replicas with
+// damaged keys in the same slot could not mend each other.
+func (s *Service) hasLostAKey(sc scope) bool {
+	inScope := func(pos record.Position) bool { return sc.slots.Has(pos.Slot()) }
+	return !sc.routine && sc.key == nil && slices.ContainsFunc(s.cfg.Store.Damage(), inScope)
+}
+
 func (s *Service) answerCompare(ctx context.Context, _ uint32, sc scope, in *wire.Reader) ([]byte, error) {
+	if s.hasLostAKey(sc) {
+		return nil, storage.ErrDamaged
+	}
 	var flushes, summaries []byte
 	tree := sc.tree(s.cfg.Store)
 	for n := in.Count(); n > 0 && in.Err() == nil; n-- {

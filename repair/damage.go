@@ -116,8 +116,8 @@ func (s *Service) refillSlots(ctx context.Context) error {
 	return cmp.Or(failures, fmt.Errorf("no other replica has a whole copy of %d slots", loss.Slots.Len()-done))
 }
 
-// pullLost pulls slots from a donor, and notes them in r. A donor refuses if it has lost any of them
-// itself. Halving the slots then finds those.
+// pullLost pulls slots from a donor, and notes them in r. A donor refuses if it has lost anything
+// of them itself. Halving the slots then finds those.
 func (s *Service) pullLost(ctx context.Context, from *gossip.Node, slots []ring.Slot, r refill) error {
 	set := new(ring.SlotSet)
 	for _, slot := range slots {

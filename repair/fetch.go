@@ -98,13 +98,16 @@ func (b *answerBuilder) addElement(hash uint64, e record.Element) (more bool) {
 func (s *Service) answerFetch(_ context.Context, _ uint32, sc scope, in *wire.Reader) ([]byte, error) {
 	whole := in.Bool()
 	from := record.Position(in.Uint64())
+	if !whole && s.hasLostAKey(sc) {
+		return nil, storage.ErrDamaged
+	}
 	var b answerBuilder
 	for _, r := range wire.ReadList(in, merkle.ReadRange) {
-		if err := s.gather(&b, r, sc, from); err != nil {
-			return nil, err
-		}
 		if whole && sc.key == nil && slices.Contains(s.cfg.Store.Damage(), r.First) {
 			return nil, storage.ErrDamaged
+		}
+		if err := s.gather(&b, r, sc, from); err != nil {
+			return nil, err
 		}
 		if b.full {
 			break

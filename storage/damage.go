@@ -138,6 +138,7 @@ func (w *Writer) markDamaged(pos record.Position) {
 	s.buckets = nil
 	w.recount(pos.Slot())
 	s.warmth.cool(pos.Slot())
+	s.losses.Add(1)
 	s.metrics.damaged.Inc()
 	s.cfg.Logger.Error("a stored value is damaged, and will be repaired from a replica",
 		"file", s.cfg.DataFile, "slot", pos.Slot(), "db", pos.DB())
@@ -184,6 +185,18 @@ func (s *Store) Damage() (lost []record.Position) {
 		}
 	}
 	return lost
+}
+
+// Losses counts the records that have been found damaged. A scan leaves those out, so one that must be complete
+// compares the count before and after: the damage may have been mended by then.
+func (s *Store) Losses() uint64 { return s.losses.Load() }
+
+// DamagedIn reports whether a record in span has been lost.
+func (s *Store) DamagedIn(span Span) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	st := s.slots[span.First.Slot()]
+	return st != nil && slices.ContainsFunc(st.damage, func(d damage) bool { return span.First <= d.pos && d.pos <= span.Last })
 }
 
 // Repaired declares that the record at pos has been fetched from enough replicas.

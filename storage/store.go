@@ -91,6 +91,7 @@ type Store struct {
 	wake     chan struct{}   // asks for a checkpoint
 	requests chan chan error // asks for one, and for its outcome
 	damaged  chan struct{}   // signals new damage
+	losses   atomic.Uint64
 	stop     chan struct{}
 	stopped  chan struct{}
 

@@ -100,3 +100,52 @@ func TestALostSlotCountsInNoQuorumUntilItHasRefilled(t *testing.T) {
 		}
 	})
 }
+
+// damageValue stops a node, flips a bit of a value in its data file, and starts it again.
+func (c *Cluster) damageValue(t *testing.T, n *Node, value string) {
+	for i := range 3 { // these push the value out of the latest entries
+		n.Expect("OK", "SET padding v%d", i)
+	}
+	c.AwaitQuiet()
+	n.Stop()
+	path := filepath.Join(n.Config.DataDir, "data.db")
+	content, err := os.ReadFile(path)
+	if err != nil || !bytes.Contains(content, []byte(value)) {
+		t.Fatalf("%s does not hold %q: %v", path, value, err)
+	}
+	flipped := []byte(value)
+	flipped[0] ^= 1
+	if err := os.WriteFile(path, bytes.ReplaceAll(content, []byte(value), flipped), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	n.Start()
+	c.AwaitHealthy()
+}
+
+func TestAListingLeavesOutNoDamagedKey(t *testing.T) {
+	for victim := range 3 {
+		Run(t, layout(3), func(t *testing.T, c *Cluster) {
+			c.Nodes[0].Expect("OK", "SET key precious-value")
+			c.damageValue(t, c.Nodes[victim], "precious-value")
+			c.Nodes[victim].Expect("key", "DC_ONE KEYS k*")
+			c.Nodes[victim].Expect("key", "KEYS k*")
+		})
+	}
+}
+
+func TestAMoveWaitsForTheOnlyCopyOfADamagedKey(t *testing.T) {
+	Run(t, layout(1), func(t *testing.T, c *Cluster) {
+		only := c.Nodes[0]
+		only.Expect("OK", "SET key precious-value")
+		c.damageValue(t, only, "precious-value")
+		joiner := c.Add("dc1")
+		joiner.Start()
+		time.Sleep(time.Minute)
+		if reply := only.Do("GET key"); !strings.HasPrefix(reply, "-") {
+			t.Errorf("GET gives %s", reply)
+		}
+		only.Expect("OK", "SET key new")
+		c.AwaitHealthy()
+		joiner.Expect("new", "GET key")
+	})
+}
