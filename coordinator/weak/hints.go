@@ -72,10 +72,15 @@ func (s *Service) Deliver(ctx context.Context, to ring.NodeID, hints []byte) err
 	if node == nil || node.Lifecycle.Leaves() {
 		return nil
 	}
-	node = recipient(view, node)
-	if node == nil && view.Self.Lifecycle == roster.Departing {
+	err := send(ctx, view, recipient(view, node), hints)
+	if err != nil && view.Self.Lifecycle == roster.Departing {
 		return passOn(ctx, view, to, hints)
 	}
+	return err
+}
+
+// send has a node merge a run of hints. node is nil if none can.
+func send(ctx context.Context, view *gossip.View, node *gossip.Node, hints []byte) error {
 	if node == nil {
 		return errors.New("the replica is away again")
 	}
