@@ -221,7 +221,6 @@ func (s *Service) evictSome(view *gossip.View, policy Policy, excess int64) bool
 	if time.Since(s.countedAt) > populationLife {
 		s.population = populationOf(s.Store, s.ownSlots(view), policy)
 		s.countedAt = time.Now()
-		s.Store.SetEvicting(s.population.keys() > 0)
 	}
 	// The other replicas are about as full, and do the same.
 	wanted := max(excess/int64(max(len(view.Ring.AllOwners(0)), 1)), 1)
@@ -240,8 +239,10 @@ func (s *Service) evictSome(view *gossip.View, policy Policy, excess int64) bool
 	deleted, refused := s.evict(victims, level)
 	// Without a majority one replica may decide, unless that could take a key whose PERSIST it has missed.
 	if !policy.volatile() && !deleted {
-		deleted, _ = s.evict(refused, request.One)
+		deleted, refused = s.evict(refused, request.One)
 	}
+	// Writers should not wait for room that will not be made.
+	s.Store.SetEvicting(s.population.keys() > 0 && (deleted || len(refused) == 0))
 	return deleted
 }
 

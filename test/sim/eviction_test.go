@@ -165,3 +165,19 @@ func TestAVolatilePolicySparesAKeyThatAnotherDataCentreHasPersisted(t *testing.T
 		west.Expect("v", "GET {t}kept")
 	})
 }
+
+func TestAVolatilePolicyRefusesWritesWhileADataCentreIsCutOff(t *testing.T) {
+	Run(t, layout(1, 1).with(evicting(evict.VolatileTTL)), func(t *testing.T, c *Cluster) {
+		east, west := c.DC("dc1")[0], c.DC("dc2")[0]
+		c.Split(west)
+		c.awaitDown(east, west)
+		for i := 0; i < cacheKeys && east.Do("SET {t}key:%d %s EX 1000", i, kilobyte) == "OK"; i++ {
+			time.Sleep(100 * time.Millisecond)
+		}
+		if used := east.Metric("dynonode_data_bytes") / smallQuota; used > 1.1 {
+			t.Errorf("writes were taken up to %.2f quotas", used)
+		}
+		c.Heal()
+		c.Await(time.Minute, "keys are evicted again", func() bool { return east.Do("SET {t}more v EX 1000") == "OK" })
+	})
+}
