@@ -27,7 +27,8 @@ import (
 //   - the node of the highest ballot that those have heard of, which is the only one that can commit.
 //
 // The feed is complete while that holds for all groups. A round ends with InvalidateAll if the feed is not complete
-// or was not in the round before, if a subscription has ended, or if the groups have changed.
+// or was not in the round before, if a subscription has ended, or if the groups have changed. It also does if a group
+// has changed its steward while one of its replicas had no subscription: that one may have been the steward meanwhile.
 
 const (
 	renewInterval = 250 * time.Millisecond
@@ -40,12 +41,20 @@ type coverage struct {
 	placement uint32
 	tokens    map[ring.NodeID]uint64
 	complete  bool
+	ballots   map[paxos.GroupID]paxos.Ballot
+	// partlyHeard has the groups with a replica that has not answered.
+	partlyHeard []paxos.GroupID
 }
 
 // continues reports whether no change can have been missed between an earlier round and this one.
 func (c coverage) continues(earlier coverage) bool {
 	for id, token := range earlier.tokens {
 		if c.tokens[id] != token {
+			return false
+		}
+	}
+	for _, id := range earlier.partlyHeard {
+		if c.ballots[id] != earlier.ballots[id] {
 			return false
 		}
 	}
@@ -146,11 +155,14 @@ func (l *listener) round(ctx context.Context) coverage {
 		return coverage{}
 	}
 	tokens, ballots := l.subscribe(ctx, view)
-	found := coverage{placement: view.PlacementEpoch, tokens: tokens, complete: true}
+	found := coverage{placement: view.PlacementEpoch, tokens: tokens, complete: true, ballots: ballots}
 	sources := slices.Collect(maps.Keys(tokens))
 
 	var unserved []*group.Group
 	for _, g := range l.caller.Local(view).Groups {
+		if slices.ContainsFunc(g.Under(view).Candidates, func(n *gossip.Node) bool { return !slices.Contains(sources, n.ID) }) {
+			found.partlyHeard = append(found.partlyHeard, g.ID)
+		}
 		steward := ballots[g.ID].Node // zero before the group's first entry
 		switch {
 		case !g.Under(view).Quorum.MetBy(sources):
