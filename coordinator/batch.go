@@ -32,8 +32,8 @@ type batch struct {
 }
 
 // serveBatches serves requests that each lie in one group, all groups at once. It returns those whose
-// groups have been retired.
-func (c *Coordinator) serveBatches(layout *group.Layout, requests []*Request, o txn.Options) (moved []*Request) {
+// groups have been retired, and the deadline as long commands have left it.
+func (c *Coordinator) serveBatches(layout *group.Layout, requests []*Request, o txn.Options) (moved []*Request, deadline time.Time) {
 	batches := byGroup(layout, requests)
 	if requests[0].Level == One {
 		c.serveWeakly(batches, o)
@@ -47,6 +47,7 @@ func (c *Coordinator) serveBatches(layout *group.Layout, requests []*Request, o 
 
 	var left map[*Request]bool
 	for i := range batches {
+		o.Deadline = batches[i].deadline(o)
 		for _, r := range batches[i].requests {
 			if left == nil {
 				left = map[*Request]bool{}
@@ -55,9 +56,9 @@ func (c *Coordinator) serveBatches(layout *group.Layout, requests []*Request, o 
 		}
 	}
 	if left == nil {
-		return nil
+		return nil, o.Deadline
 	}
-	return slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return !left[r] })
+	return slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return !left[r] }), o.Deadline
 }
 
 func byGroup(layout *group.Layout, requests []*Request) (batches []batch) {

@@ -1,9 +1,9 @@
 package coordinator
 
 import (
-	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,10 +11,8 @@ import (
 	"dynonode/coordinator/group"
 	"dynonode/coordinator/request"
 	"dynonode/coordinator/txn"
-	"dynonode/coordinator/weak"
 	"dynonode/gossip"
 	"dynonode/internal/record"
-	"dynonode/internal/wire"
 )
 
 // DC_EACH_SAFE_QUORUM is the ordinary write path in one data centre, the home, between two more steps:
@@ -32,20 +30,39 @@ type eachDC struct {
 	view     *gossip.View
 	home     string
 	others   []string
-	deadline time.Time
-	// adds means that a request may add data. If none does, even a full data centre takes the copies of their keys. It
-	// could otherwise neither delete nor reap them.
+	deadline sharedDeadline
+	// adds means that a request may add data.
 	adds bool
+}
+
+// sharedDeadline is a deadline that steps which run side by side may move on.
+type sharedDeadline struct {
+	mu sync.Mutex
+	at time.Time
+}
+
+func (d *sharedDeadline) get() time.Time {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.at
+}
+
+func (d *sharedDeadline) extend(to time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if to.After(d.at) {
+		d.at = to
+	}
 }
 
 func (c *Coordinator) inEachDC(view *gossip.View, deadline time.Time) *eachDC {
 	// A data centre whose first node is still joining has no stewards yet, and streams what it misses.
 	dcs := slices.DeleteFunc(slices.Clone(view.Ring.DCs()), func(dc string) bool { return len(view.Ring.Owners(0, dc)) == 0 })
-	return &eachDC{Coordinator: c, view: view, home: dcs[0], others: dcs[1:], deadline: deadline}
+	return &eachDC{Coordinator: c, view: view, home: dcs[0], others: dcs[1:], deadline: sharedDeadline{at: deadline}}
 }
 
 func (e *eachDC) options() txn.Options {
-	return txn.Options{Level: EachSafeQuorum, Deadline: e.deadline, DC: e.home, Before: e.gather}
+	return txn.Options{Level: EachSafeQuorum, Deadline: e.deadline.get(), DC: e.home, Before: e.gather}
 }
 
 // serveInEachDC is route for that level.
@@ -57,6 +74,7 @@ func (c *Coordinator) serveInEachDC(view *gossip.View, requests []*Request, dead
 	if i := slices.IndexFunc(requests[:n], (*Request).Indirect); i >= 0 {
 		n = i
 	}
+	n = e.countLight(requests[:n])
 	e.adds = slices.ContainsFunc(requests[:max(n, 1)], func(r *Request) bool { return r.Spec.MayAdd(r.Args) })
 	switch r := requests[0]; {
 	case n > 0:
@@ -80,27 +98,30 @@ func (e *eachDC) serveAtHome(layout *group.Layout, requests []*Request) (moved [
 	for _, r := range requests {
 		keys = append(keys, r.Keys...)
 	}
-	if err := e.gather(keys); errors.Is(err, errMoving) {
+	if _, err := e.gather(keys, e.deadline.get()); errors.Is(err, errMoving) {
 		return requests
 	} else if err != nil {
 		request.Fail(requests, err)
 		return nil
 	}
-	moved = e.serveBatches(layout, requests, e.options())
+	moved, deadline := e.serveBatches(layout, requests, e.options())
 	served := slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool { return r.Err != nil || slices.Contains(moved, r) })
 	if len(served) > 0 {
-		e.conclude(served, txn.Effects{Keys: keys})
+		e.conclude(served, txn.Effects{Keys: keys, Deadline: deadline})
 	}
 	return moved
 }
 
-// gather is the first step.
-func (e *eachDC) gather(keys []record.Key) *Error {
-	return e.forOthers(func(dc string) *Error { return e.copyKeys(keys, dc, e.home) })
+// gather is the first step. It returns the deadline as the copying has left it.
+func (e *eachDC) gather(keys []record.Key, deadline time.Time) (time.Time, *Error) {
+	e.deadline.extend(deadline)
+	err := e.forOthers(func(dc string) *Error { return e.copyKeys(keys, dc, e.home) })
+	return e.deadline.get(), err
 }
 
 // conclude is the third step, for requests that have run.
 func (e *eachDC) conclude(requests []*Request, effects txn.Effects) {
+	e.deadline.extend(effects.Deadline)
 	if err := e.spread(effects); err != nil {
 		request.Fail(requests, request.InDoubt(errors.New("not every data centre has it: "+err.Reason)))
 	}
@@ -109,12 +130,12 @@ func (e *eachDC) conclude(requests []*Request, effects txn.Effects) {
 func (e *eachDC) spread(effects txn.Effects) *Error {
 	for {
 		err := e.forOthers(func(dc string) *Error {
-			if err := e.mergeInto(dc, effects.Flushes); err != nil {
+			if err := e.mergeInto(dc, effects.Flushes, e.deadline.get()); err != nil {
 				return err
 			}
 			return e.copyKeys(effects.Keys, e.home, dc)
 		})
-		if !errors.Is(err, errMoving) || time.Until(e.deadline) < movePause {
+		if !errors.Is(err, errMoving) || time.Until(e.deadline.get()) < movePause {
 			return err
 		}
 		time.Sleep(movePause)
@@ -146,123 +167,4 @@ func inParallel[T any](items []T, step func(T) *Error) *Error {
 	}
 	failure, _ := errors.AsType[*Error](steps.Wait())
 	return failure
-}
-
-// exported is a key as a data centre's steward has it.
-type exported struct {
-	request.Copy
-	steward *gossip.Node
-}
-
-// copyKeys has the stewards of one data centre commit what those of another have of some keys.
-func (e *eachDC) copyKeys(keys []record.Key, from, to string) *Error {
-	source, err := e.export(from, keys)
-	if err != nil {
-		return err
-	}
-	var deltas []byte
-	var large []record.Key
-	var largeSource []exported
-	for i, x := range source {
-		if !x.Delta.Record.IsZero() {
-			deltas = x.Delta.Append(deltas)
-		}
-		if x.Large {
-			large = append(large, keys[i])
-			largeSource = append(largeSource, x)
-		}
-	}
-	if err := e.mergeInto(to, deltas); err != nil {
-		return err
-	}
-	return e.copyElements(large, largeSource, to)
-}
-
-// copyElements has a data centre's stewards fetch the elements that they lack of large collections. That
-// cools the slots, so the last export has them confirmed onto a majority.
-func (e *eachDC) copyElements(keys []record.Key, source []exported, to string) *Error {
-	target, err := e.export(to, keys)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithDeadline(e.ctx, e.deadline)
-	defer cancel()
-	var fetched []record.Key
-	for i, key := range keys {
-		if target[i].Digest == source[i].Digest {
-			continue
-		}
-		if err := e.cfg.Repair.Fetch(ctx, target[i].steward, source[i].steward, key); err != nil {
-			return request.Refused(err)
-		}
-		fetched = append(fetched, key)
-	}
-	_, err = e.export(to, fetched)
-	return err
-}
-
-// export returns the state of keys in a data centre, in their order.
-func (e *eachDC) export(dc string, keys []record.Key) ([]exported, *Error) {
-	layout := e.groups.In(e.view, dc)
-	if len(layout.Groups) == 0 {
-		return nil, errMoving
-	}
-	indexes := map[*group.Group][]int{}
-	var groups []*group.Group
-	for i, key := range keys {
-		g := layout.Of(key.Slot())
-		if indexes[g] == nil {
-			groups = append(groups, g)
-		}
-		indexes[g] = append(indexes[g], i)
-	}
-
-	found := make([]exported, len(keys))
-	return found, inParallel(groups, func(g *group.Group) *Error {
-		task := request.Task{Kind: request.Export}
-		for _, i := range indexes[g] {
-			task.Keys = append(task.Keys, keys[i])
-		}
-		call := e.sender.Finish(g, task, e.deadline)
-		steward := e.view.Node(call.Steward)
-		if call.Err != nil {
-			return call.Err
-		}
-		if call.Result.Status != request.Done || steward == nil {
-			return errMoving
-		}
-		in := wire.NewReader(call.Result.Body)
-		for _, i := range indexes[g] {
-			found[i] = exported{request.ReadCopy(in), steward}
-		}
-		if in.Close() != nil {
-			return request.Refused(in.Err())
-		}
-		return nil
-	})
-}
-
-// mergeInto has the stewards of a data centre commit deltas that were read under the view, or only delete.
-func (e *eachDC) mergeInto(dc string, deltas []byte) *Error {
-	layout := e.groups.In(e.view, dc)
-	if len(deltas) == 0 || len(layout.Groups) == 0 {
-		return nil
-	}
-	shares, err := weak.ByGroup(layout, deltas)
-	if err != nil {
-		return request.Refused(err)
-	}
-	groups := slices.DeleteFunc(slices.Clone(layout.Groups), func(g *group.Group) bool { return shares[g] == nil })
-	return inParallel(groups, func(g *group.Group) *Error {
-		merge := request.Task{Kind: request.Merge, Epoch: e.view.Epoch, Deltas: shares[g], PastCeiling: !e.adds}
-		switch result, err := e.sender.Do(g, merge, e.deadline); {
-		case err != nil:
-			return err
-		case result.Status == request.Full:
-			return request.ErrFull
-		case result.Status != request.Done:
-			return errMoving
-		}
-		return nil
-	})
 }

@@ -69,9 +69,15 @@ func (c *Coordinator) serve(requests []*Request) {
 			request.Fail(left, errMoving)
 			return
 		}
+		// Those that follow have been waiting for their turn, and not for the replicas.
+		if 0 < len(left) && len(left) < len(requests) && !slices.ContainsFunc(requests, hasFailed) {
+			deadline = time.Now().Add(c.cfg.RequestTimeout)
+		}
 		requests = left
 	}
 }
+
+func hasFailed(r *Request) bool { return r.Err != nil }
 
 var errMoving = &Error{Code: TryAgain, Reason: "the slot is moving between nodes"}
 
@@ -91,7 +97,8 @@ func (c *Coordinator) route(view *gossip.View, requests []*Request, deadline tim
 	}
 	switch n := c.countWithinGroups(layout, requests[:usual]); {
 	case n > 0:
-		return slices.Concat(c.serveBatches(layout, requests[:n], txn.Options{Deadline: deadline}), requests[n:])
+		moved, _ := c.serveBatches(layout, requests[:n], txn.Options{Deadline: deadline})
+		return slices.Concat(moved, requests[n:])
 	case requests[0].Spec.Splits():
 		c.serveInParts(layout, requests[0])
 	default:

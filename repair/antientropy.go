@@ -62,6 +62,7 @@ func (s *Service) pullRoutinely(ctx context.Context, from *gossip.Node, slots *r
 	}
 	p := s.backgroundPull(from, slots)
 	p.scope.routine = true
+	p.skipped = new(bool)
 	return p.run(ctx)
 }
 

@@ -35,7 +35,8 @@ type pull struct {
 	timeout time.Duration // of each step
 	// pace is nil for a pull that a client waits for.
 	pace *pace
-	// whole refuses a source that has itself lost a record that is asked for.
+	// whole marks the pull of one position. That refuses a source that has itself lost a record there. It is stored
+	// whatever the quota, since a key can be neither read nor deleted without it.
 	whole bool
 	// report is told how far the pull has come, and of the records that it fetches.
 	report func(reached ring.Slot, fetched uint64)
@@ -61,12 +62,15 @@ func (s *Service) backgroundPull(from *gossip.Node, slots *ring.SlotSet) *pull {
 
 // PullDurably pulls slots in the background. What it has fetched lasts, whatever --fsync says.
 func (s *Service) PullDurably(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
-	return s.pullDurably(ctx, s.backgroundPull(from, slots), meter)
+	p := s.backgroundPull(from, slots)
+	p.skipped = new(bool)
+	return s.pullDurably(ctx, p, meter)
 }
 
 // PullHurriedly is PullDurably without the rests that leave time to clients.
 func (s *Service) PullHurriedly(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
 	p := s.backgroundPull(from, slots)
+	p.skipped = new(bool)
 	p.pace.hurried = true
 	return s.pullDurably(ctx, p, meter)
 }
@@ -83,8 +87,8 @@ func (s *Service) pullDurably(ctx context.Context, p *pull, meter *job.Meter) er
 	return nil
 }
 
-// Stream is PullDurably for a node that is to become a replica of slots. It first takes on the peer's promises
-// of protocol 1. That also makes sure that the peer has this node's roster: see answerPromises.
+// Stream is PullDurably for a node that is to become a replica of slots. It stops once the store is too full. It first
+// takes on the peer's promises of protocol 1. That also makes sure that the peer has this node's roster: see answerPromises.
 func (s *Service) Stream(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
 	p := s.backgroundPull(from, slots)
 	err := p.step(ctx, peer.OpPromises, p.scope.append(nil), func(in *wire.Reader) error {
@@ -97,16 +101,13 @@ func (s *Service) Stream(ctx context.Context, from *gossip.Node, slots *ring.Slo
 	if err != nil {
 		return fmt.Errorf("%s: %w", from.Name, err)
 	}
-	return s.PullDurably(ctx, from, slots, meter)
+	return s.pullDurably(ctx, p, meter)
 }
 
 // root is where every comparison starts.
 var root = []merkle.Range{{}}
 
 func (p *pull) run(ctx context.Context) error {
-	if p.pace != nil {
-		p.skipped = new(bool)
-	}
 	err := p.compare(ctx, root)
 	if err == nil && p.skipped != nil && *p.skipped {
 		err = storage.ErrFull
@@ -152,7 +153,11 @@ func (p *pull) merge(deltas []byte) error {
 		return nil
 	}
 	deadline := time.Now().Add(p.timeout)
-	seq, err := p.store.Merge(deltas, p.issued, deadline)
+	merge := p.store.Merge
+	if p.whole {
+		merge = p.store.MergePastCeiling
+	}
+	seq, err := merge(deltas, p.issued, deadline)
 	if errors.Is(err, storage.ErrFull) && p.skipped != nil { // the deletes that would make room may be among these, or further on
 		*p.skipped = true
 		return p.merge(removalsIn(deltas))
@@ -163,9 +168,16 @@ func (p *pull) merge(deltas []byte) error {
 	return p.store.Await(seq, deadline)
 }
 
-// removalsIn returns those of a run of deltas that bring no data. The store has already found the run well formed.
-func removalsIn(deltas []byte) []byte {
-	return record.AppendDeltas(nil, slices.DeleteFunc(record.ReadDeltas(nil, wire.NewReader(deltas)), record.Delta.Grows))
+// removalsIn returns the part of a run of deltas that brings no data. The store has already found the run well formed.
+func removalsIn(deltas []byte) (removals []byte) {
+	for _, d := range record.ReadDeltas(nil, wire.NewReader(deltas)) {
+		if d.Record.Grows() || d.Grows() && d.Record.Shape.Type == record.Chunk { // a string is whole or absent
+			continue
+		}
+		d.Elements = slices.DeleteFunc(d.Elements, func(e record.Element) bool { return e.Cells.Grows() })
+		removals = d.Append(removals)
+	}
+	return removals
 }
 
 // compare descends into ranges, depth first.

@@ -34,10 +34,21 @@ func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (Seq, e
 // MergeAt is Merge at a given pace.
 func (s *Store) MergeAt(pace Pace, encoded []byte, issued uint32, deadline time.Time) (Seq, error) {
 	s.FetchFor(encoded)
-	return s.Write(deadline, func(w *Writer) error { return w.Merge(pace, encoded, issued) })
+	return s.Write(deadline, func(w *Writer) error {
+		if s.AtCeiling() && w.anyGrows(encoded) {
+			return ErrFull
+		}
+		return w.Merge(pace, encoded, issued)
+	})
 }
 
-// Merge is Store.MergeAt inside a Write. Records that the Writer has lent are not valid afterwards.
+// MergePastCeiling is Merge for what even a store that is far past its quota must take.
+func (s *Store) MergePastCeiling(encoded []byte, issued uint32, deadline time.Time) (Seq, error) {
+	s.FetchFor(encoded)
+	return s.Write(deadline, func(w *Writer) error { return w.Merge(Prompt, encoded, issued) })
+}
+
+// Merge is Store.MergeAt inside a Write, whatever the quota. Records that the Writer has lent are not valid afterwards.
 func (w *Writer) Merge(pace Pace, encoded []byte, issued uint32) error {
 	s := w.s
 	if s.behindBarrier(issued) {
@@ -47,9 +58,6 @@ func (w *Writer) Merge(pace Pace, encoded []byte, issued uint32) error {
 	defer clear(deltas)
 	if err != nil {
 		return err
-	}
-	if s.AtCeiling() && slices.ContainsFunc(deltas, w.grows) {
-		return ErrFull
 	}
 	seq, err := s.log.Append(logDeltas, encoded, pace, false)
 	if err != nil {
@@ -100,6 +108,13 @@ func (s *Store) memtableBytes() int {
 		return s.activeBytes
 	}
 	return s.activeBytes + s.flushing.bytes
+}
+
+// anyGrows reports whether a run of deltas is well formed, and one of them grows.
+func (w *Writer) anyGrows(encoded []byte) bool {
+	deltas, err := w.decode(encoded)
+	defer clear(deltas)
+	return err == nil && slices.ContainsFunc(deltas, w.grows)
 }
 
 // grows reports whether d brings a value that the store does not have.

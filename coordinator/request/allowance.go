@@ -8,3 +8,7 @@ type Allowance time.Duration
 
 // For returns the time to add for so many bytes.
 func (a Allowance) For(bytes int) time.Duration { return time.Duration(bytes>>20) * time.Duration(a) }
+
+// MaxStagedBytes bounds the changes of transactions that a group holds at one time. A promise to a new steward carries
+// them all, and must fit into one message.
+const MaxStagedBytes = 900 << 20

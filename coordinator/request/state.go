@@ -138,8 +138,7 @@ func ReadGrant(in *wire.Reader) Grant {
 	return Grant{ReadLeaseToken(in), in.Uint64(), in.Uint64(), in.Bool()}
 }
 
-// Copy is one replica's state of a key, to be merged by another. The body of an Export's result
-// has one for each key.
+// Copy is one replica's state of a key, to be merged by another.
 type Copy struct {
 	Digest record.Digest
 	// Delta lacks the elements if the collection is Large. Those are compared by their Merkle tree.
@@ -162,4 +161,23 @@ func (c Copy) Append(b []byte) []byte {
 // ReadCopy reads what Copy.Append wrote. The result aliases the input.
 func ReadCopy(in *wire.Reader) Copy {
 	return Copy{record.ReadDigest(in), record.ReadDelta(in), in.Bool()}
+}
+
+// Exported is a steward's state of a key. The body of an Export's result has one for each key.
+type Exported struct {
+	Copy
+	// ElementBytes is about the size of the key's elements.
+	ElementBytes int
+	// AtCeiling means that the steward's store is far past its quota.
+	AtCeiling bool
+}
+
+// Append appends the wire form of x.
+func (x Exported) Append(b []byte) []byte {
+	return wire.AppendBool(wire.AppendUvarint(x.Copy.Append(b), uint64(x.ElementBytes)), x.AtCeiling)
+}
+
+// ReadExported reads what Exported.Append wrote. The result aliases the input.
+func ReadExported(in *wire.Reader) Exported {
+	return Exported{ReadCopy(in), int(in.Uvarint()), in.Bool()}
 }

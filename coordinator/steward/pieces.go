@@ -23,6 +23,9 @@ func (r *round) stage(l *lock, task *request.Task) request.Status {
 		r.mustCheck = true
 		return request.Done
 	}
+	if r.proposer.Table().TxnBytes()+len(task.Deltas) > request.MaxStagedBytes { // with the pieces of others
+		return request.Lost
+	}
 	if status := r.vet(task); status != request.Done {
 		return status
 	}

@@ -411,7 +411,11 @@ func (r *round) export(task *request.Task) request.Result {
 		if it.Damaged {
 			return request.Result{Status: request.Again}
 		}
-		r.body = request.CopyOf(key, &it.Entry).Append(r.body)
+		x := request.Exported{Copy: request.CopyOf(key, &it.Entry), AtCeiling: r.Store.AtCeiling()}
+		if x.Large {
+			x.ElementBytes = it.Elements.Bytes
+		}
+		r.body = x.Append(r.body)
 	}
 	return request.Result{Status: request.Done, Body: r.body}
 }

@@ -19,6 +19,7 @@ import (
 	"dynonode/internal/record"
 	"dynonode/internal/wait"
 	"dynonode/ring"
+	"dynonode/storage"
 )
 
 const (
@@ -162,10 +163,16 @@ func (t *term) claim() error {
 	members := t.members()
 	ballot := t.ballot
 	issued := members.View.Epoch
+	// Each promise carries the pieces that have been staged. A claimant that lacks them stalls, and one that has them takes over.
+	var extra time.Duration
+	if _, err := t.Store.Read(func(r *storage.Reader) { extra = allowance.For(r.Group(t.group.ID).Table.TxnBytes()) }); err != nil {
+		return err
+	}
+	t.begin(extra)
 	err := t.Caller.Ask(t.ctx, group.Poll{
 		Members: members, Everyone: true,
 		Message: peer.Message{
-			Op: peer.OpPrepare, Epoch: issued, Deadline: time.Now().Add(t.PeerTimeout), Payload: replica.EncodePrepare(t.group.ID, ballot),
+			Op: peer.OpPrepare, Epoch: issued, Deadline: time.Now().Add(t.PeerTimeout + extra), Payload: replica.EncodePrepare(t.group.ID, ballot),
 		},
 		Judge: func(from *gossip.Node, payload []byte) error {
 			promise, err := replica.ReadPromise(payload)

@@ -38,9 +38,7 @@ func (a *attempt) leaseAll(p plan) {
 		groups = a.layout.Groups
 	}
 	a.whole = p.whole || p.only != nil
-	if a.Before != nil && len(p.keys) > 0 {
-		a.fail(a.Before(p.keys))
-	}
+	a.runBefore(p.keys)
 	for _, g := range groups {
 		if a.failure == nil {
 			a.lease(g, keys[g], true)

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -23,13 +24,29 @@ const HugeString = piecesFrom / chunkWeight * command.ChunkSize
 
 const chunkWeight = 2
 
-// needsPieces reports whether deltas are too much for one entry.
+// needsPieces reports whether deltas are too much for one entry. One huge element is not: it cannot be split.
 func needsPieces(deltas []record.Delta) bool {
-	total := 0
+	total, size := 0, 0
 	for i := range deltas {
 		total += weight(deltas[i].Elements)
+		for j := range deltas[i].Elements {
+			size += min(deltas[i].Elements[j].Size(), pieceBytes)
+		}
 	}
-	return total >= piecesFrom
+	return total >= piecesFrom || size >= HugeString
+}
+
+var errTooLarge = &request.Error{
+	Code: request.Invalid, Reason: fmt.Sprintf("the command would write more than %d MiB to one group", request.MaxStagedBytes>>20),
+}
+
+// tooLarge reports whether the share's changes are more than a group can hold.
+func (sh *share) tooLarge() bool {
+	size := 0
+	for i := range sh.changes {
+		size += sh.changes[i].Size()
+	}
+	return size > request.MaxStagedBytes
 }
 
 // piecesOf yields runs of deltas that together merge like the given ones. What adds data comes first. Another data
@@ -115,6 +132,9 @@ func leading(elements []record.Element, limit, size int) (first []record.Element
 
 // stage has the groups with very many elements keep their changes in pieces. It encodes those of the others.
 func (a *attempt) stage() *request.Error {
+	if slices.ContainsFunc(a.shares, (*share).tooLarge) {
+		return errTooLarge
+	}
 	for _, sh := range a.shares {
 		if !needsPieces(sh.changes) {
 			sh.deltas = sh.encodeChanges()

@@ -2,6 +2,7 @@ package txn
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -60,5 +61,31 @@ func TestPiecesAreSmallAndMergeLikeTheWhole(t *testing.T) {
 	}
 	if !needsPieces(deltas) || needsPieces([]record.Delta{hashDelta("small", piecesFrom-1, 1)}) {
 		t.Error("a large change is not cut up, or a small one is")
+	}
+}
+
+// sharingOneValue returns a hash of many large fields that takes the memory of one.
+func sharingOneValue(fields, valueBytes int) []record.Delta {
+	d := hashDelta("large", fields, 0)
+	value := make([]byte, valueBytes)
+	for i := range d.Elements {
+		d.Elements[i].Cells.Head.Value = value
+	}
+	return []record.Delta{d}
+}
+
+func TestLargeElementsGoInPiecesUnlessThereIsOnlyOne(t *testing.T) {
+	if !needsPieces(sharingOneValue(40, 1<<20)) {
+		t.Error("40 fields of 1 MiB go in one entry")
+	}
+	if needsPieces(sharingOneValue(1, 40<<20)) {
+		t.Error("one field of 40 MiB is staged")
+	}
+}
+
+func TestAChangeThatNoPromiseCouldCarryIsRefused(t *testing.T) {
+	a := &attempt{shares: []*share{{changes: sharingOneValue(1000, 1<<20)}}}
+	if err := a.stage(); !errors.Is(err, errTooLarge) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -20,9 +20,9 @@ type remoteRows struct {
 	// landmark, which may be nil, asks the same replica for one.
 	landmark func(collection.Goal) (collection.Landmark, bool)
 	limit    int
-	// drift may be nil. Once it misleads the command, no rows show: those from before and after a change could have an
-	// element twice, which a merge must never meet.
-	drift *collection.Drift
+	// misled reports whether drift has misled the command. No rows show then: those from before and after a change could
+	// have an element twice, which a merge must never meet.
+	misled func() bool
 	// known has what has been fetched, by where it starts. The stretches do not overlap.
 	known btree.Map[string, stretch]
 }
@@ -43,7 +43,7 @@ func (s stretch) below(key string) int {
 func justAfter(key []byte) string { return string(key) + "\x00" }
 
 func newRemoteRows(first request.Page, fetch func([]byte, bool, int) request.Page) *remoteRows {
-	r := &remoteRows{fetch: fetch, limit: 4}
+	r := &remoteRows{fetch: fetch, limit: 4, misled: func() bool { return false }}
 	r.keepFrom("", first)
 	return r
 }
@@ -120,7 +120,7 @@ func (r *remoteRows) Before(goal collection.Goal) (collection.Landmark, bool) {
 }
 
 func (r *remoteRows) Get(key []byte) []byte {
-	if r.drift.Misleads() {
+	if r.misled() {
 		return nil
 	}
 	s := r.stretchAt(string(key))
@@ -136,11 +136,11 @@ func (r *remoteRows) From(key []byte, reverse bool) func() collection.Row {
 		next = r.backFrom(key)
 	}
 	return func() collection.Row {
-		if r.drift.Misleads() {
+		if r.misled() {
 			return collection.Row{}
 		}
 		row := next()
-		if r.drift.Misleads() { // the fetch of this row has found that out
+		if r.misled() { // the fetch of this row has found that out
 			return collection.Row{}
 		}
 		return row

@@ -89,8 +89,8 @@ type Options struct {
 	Deadline time.Time
 	// DC is the data centre whose stewards are used, or "" for the node's own.
 	DC string
-	// Before, if it is set, is called for keys before they are leased.
-	Before func([]record.Key) *request.Error
+	// Before, if it is set, is called for keys before they are leased. It returns the deadline, which it may move on.
+	Before func([]record.Key, time.Time) (time.Time, *request.Error)
 }
 
 // Effects is what a transaction has done.
@@ -227,6 +227,16 @@ func (a *attempt) fail(err *request.Error) {
 	}
 }
 
+// runBefore calls Options.Before, if that is set.
+func (a *attempt) runBefore(keys []record.Key) {
+	if a.Before == nil || len(keys) == 0 {
+		return
+	}
+	deadline, err := a.Before(keys, a.deadline)
+	a.deadline = deadline
+	a.fail(err)
+}
+
 // progress renews the deadline of a command that is working through much data.
 func (a *attempt) progress() { a.deadline = time.Now().Add(a.RequestTimeout) }
 
@@ -290,10 +300,15 @@ func (a *attempt) running(r *request.Request) func() {
 		a.resumed = time.Now()
 		r.RunHere(call)
 		a.pause()
-		if slices.ContainsFunc(a.order, (*entry).misled) {
-			a.fail(errDrifted)
+		for _, e := range a.order {
+			a.stopIfMisled(e)
 		}
 		if call.Aborted || a.failure != nil {
+			return
+		}
+		// One replica's word is not enough for a read to delete what has expired: it may have missed a PERSIST.
+		if a.weak && !r.Writes() {
+			r.Lookups.Expired = 0
 			return
 		}
 		a.collectDeltas()

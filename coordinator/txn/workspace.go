@@ -39,8 +39,15 @@ type entry struct {
 	drift *collection.Drift
 }
 
-// misled reports whether the command's work on the key rests on rows that have changed under the lease.
-func (e *entry) misled() bool { return e.drift.Misleads() }
+// stopIfMisled reports whether the command's work on a key rests on rows that have changed under the lease. That
+// ends the attempt, and so interrupts a script.
+func (a *attempt) stopIfMisled(e *entry) bool {
+	if !e.drift.Misleads() {
+		return false
+	}
+	a.fail(errDrifted)
+	return true
+}
 
 func (e *entry) delta() record.Delta {
 	return record.Delta{Key: e.key, Record: e.Delta, Elements: e.Changed}
@@ -72,7 +79,7 @@ func (a *attempt) load(sh *share, key record.Key, shown request.Shown) {
 		rows := newRemoteRows(shown.First, func(from []byte, reverse bool, limit int) request.Page {
 			return a.fetch(sh, key, &shown, e.drift, from, reverse, limit)
 		})
-		rows.drift = e.drift
+		rows.misled = func() bool { return a.stopIfMisled(e) }
 		if shown.First.More && !a.weak { // without a lease, the rows may change between two questions
 			rows.landmark = func(goal collection.Goal) (collection.Landmark, bool) {
 				return a.fetchLandmark(sh, key, shown.Summary, goal)
@@ -96,9 +103,7 @@ func (a *attempt) entryOf(key record.Key) *command.Entry {
 	if a.entries[string(name)] == nil && a.failure == nil {
 		defer a.pause()()
 		keys := []record.Key{key.Clone()}
-		if a.Before != nil {
-			a.fail(a.Before(keys))
-		}
+		a.runBefore(keys)
 		if a.failure == nil {
 			a.lease(a.layout.Of(key.Slot()), keys, false)
 		}

@@ -52,7 +52,8 @@ A reply is counted before its memory is taken. One that would pass ` + "`--max-o
 | Any other write, such as LPOP or GETDEL | Is answered in full. |
 | A command in a script | Is held to [the script's memory limit](scripting.md#errors-and-limits) instead. |
 
-SORT with GET and STORE is refused if what it would store is over that limit too.
+SORT with GET and STORE is refused if what it would store is over that limit too. A command that would write more than
+900 MiB to one group, such as RENAME of so large a key, gets an error and changes nothing.
 
 No command makes a string grow past ` + "`--max-value-bytes`" + `. APPEND, SETRANGE, SETBIT, BITFIELD and BITOP then get
 ` + "`ERR string exceeds maximum allowed size`" + `, and so does a script's command with a longer argument. A string that was

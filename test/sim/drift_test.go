@@ -46,6 +46,15 @@ func TestATrimUnderALeaseKeepsWhatAnotherTrimHasKept(t *testing.T) {
 	}
 }
 
+func TestAScriptThatDriftHasMisledIsStopped(t *testing.T) {
+	runTrio(t, tapped(3), func(_ *testing.T, g *trio) {
+		addScores(g.a, "k", 150)
+		const drain = "EVAL while(redis.call('ZCARD','k')>0)do(redis.call)('ZPOPMIN','k')end 0"
+		g.underLease(drain, func() { g.a.Expect("1", "DC_ONE ZADD k 1000 late") })
+		g.b.Expect("0", "ZCARD k")
+	})
+}
+
 func TestARenameUnderALeaseTakesAnItemThatMovesMeanwhile(t *testing.T) {
 	runTrio(t, tapped(3), func(_ *testing.T, g *trio) {
 		pushNumbers(g.a, "k", 0, 150)

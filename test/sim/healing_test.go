@@ -177,6 +177,24 @@ func TestAReplicaThatMissedAPersistDoesNotExpireTheKey(t *testing.T) {
 	}
 }
 
+func TestAWeakReadLeavesAKeyThatLooksExpired(t *testing.T) {
+	Run(t, layout(3), func(_ *testing.T, c *Cluster) {
+		a, _, stale := c.abc()
+		a.Expect("OK", "SET k v EX 30")
+		time.Sleep(time.Second)
+		c.Split(stale)
+		c.awaitDown(a, stale)
+		a.Expect("1", "PERSIST k")
+		time.Sleep(time.Minute)
+		client := stale.Dial("DC_ONE")
+		client.Pipeline(lines("MULTI; DBSIZE; GET k; EXEC")...) // DBSIZE is too much for a batch
+		client.Close()
+		c.Heal()
+		time.Sleep(time.Minute)
+		a.Expect("v", "GET k")
+	})
+}
+
 func TestExpiredKeysAreReclaimedWhileTheirStewardIsAway(t *testing.T) {
 	Run(t, layout(3), func(t *testing.T, c *Cluster) {
 		a, b, away := c.abc()

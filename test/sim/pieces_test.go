@@ -11,6 +11,7 @@ import (
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
 	"dynonode/test/linear"
+	"dynonode/test/simnet"
 )
 
 // largeSet is more than a command may go through in a batch, and makes nine pieces.
@@ -150,5 +151,26 @@ func TestBulkCommandsLetOtherClientsInBetweenSmallEntries(t *testing.T) {
 		if limit := int64(400 << 10); largest.Load() == 0 || largest.Load() > limit {
 			t.Errorf("the largest entry has %d bytes to merge", largest.Load())
 		}
+	})
+}
+
+// Every promise carries the pieces that have been staged, which here takes longer than a steward may stall.
+func TestATakeoverOutlastsTheTransferOfStagedPieces(t *testing.T) {
+	runTrio(t, layout(3), func(_ *testing.T, g *trio) {
+		const size = 34 << 20
+		g.setAllLinks(simnet.Link{Rate: 25e6})
+		writer := g.a.Dial("")
+		defer writer.Close()
+		go writer.exchange(time.Minute, []string{"SET", "huge", strings.Repeat("v", size)})
+		for g.BytesSent([]*Node{g.a}, []*Node{g.c}) < size*9/10 {
+			time.Sleep(time.Millisecond)
+		}
+		g.a.Kill()
+		for _, n := range []*Node{g.b, g.c} { // their requests make each a rival of the other
+			stop := repeat(n, "", func(_ int, client *Client) { client.Do("INCR", "n") })
+			defer stop()
+		}
+		time.Sleep(3 * time.Second)
+		g.b.Expect("OK", "SET after v")
 	})
 }

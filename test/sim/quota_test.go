@@ -140,3 +140,65 @@ func TestAReplicaPastItsCeilingFetchesTheDeletesThatItHasMissed(t *testing.T) {
 		c.expectEverywhere("v", "GET new:0")
 	})
 }
+
+func TestAHomePastItsCeilingDeletesALargeKeyThatItLacks(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		home, far := c.DC("dc1")[0], c.DC("dc2")[0]
+		c.fillPastTheCeiling(home, "")
+		home.Start()
+		c.AwaitHealthy()
+		far.Expect("OK", "SET large v")
+		fillSet(far, "large", "member", 1000)
+		home.Expect("1", "%s DEL large", eachSafe)
+		far.Expect("0", "EXISTS large")
+	})
+}
+
+func TestADataCentrePastItsCeilingTakesNoElementsFromAWrite(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		home, far := c.DC("dc1")[0], c.DC("dc2")[0]
+		home.Expect("OK", "SET large v")
+		fillSet(home, "large", "member", 1000)
+		c.fillPastTheCeiling(far, "")
+		far.Start()
+		c.AwaitHealthy()
+		if reply := home.Do("%s SADD large more", eachSafe); !strings.HasPrefix(reply, "-UNCERTAIN") {
+			t.Errorf("SADD gives %s", reply)
+		}
+		far.Expect("1000", "DYNO.LOCAL SCARD large")
+	})
+}
+
+func TestAReplicaPastItsCeilingFetchesTheRemovalsThatItHasMissed(t *testing.T) {
+	Run(t, layout(3).with(noHints), func(_ *testing.T, c *Cluster) {
+		a, _, away := c.abc()
+		a.Expect("2", "SADD s gone kept")
+		c.fillPastTheCeiling(away, "")
+		a.Expect("1", "SREM s gone")
+		for i := range 3 { // these push the removal out of the latest entries
+			a.Expect("OK", "SET later:%d v", i)
+		}
+		away.Start()
+		c.Await(5*time.Minute, "the removal has arrived", func() bool { return away.Do("DYNO.LOCAL SMEMBERS s") == "kept" })
+	})
+}
+
+func TestALeavingNodePassesOnTheHintsThatAFullReplicaRefuses(t *testing.T) {
+	Run(t, layout(2, 1), func(t *testing.T, c *Cluster) {
+		leaver, full := c.DC("dc1")[0], c.DC("dc2")[0]
+		c.fillPastTheCeiling(full, "")
+		full.Start()
+		c.AwaitHealthy()
+		c.DC("dc1")[1].Stop()
+		leaver.Expect("OK", "DC_ONE SET refused v")
+		c.DC("dc1")[1].Start()
+		c.AwaitHealthy()
+		time.Sleep(10 * time.Second)
+		if leaver.Metric("dynonode_hints_pending") == 0 {
+			t.Fatal("no hint is left")
+		}
+		if err := leaver.Decommission(true); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

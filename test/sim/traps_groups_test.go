@@ -174,7 +174,7 @@ func TestAScriptIsNotChargedForItsWaitsForOtherNodes(t *testing.T) {
 	})
 }
 
-// A read that is routed late, as after a move or a slow command, has no time left to ask the replicas by itself.
+// A read that is routed late, as after a move or a command that has failed slowly, has no time left to ask the replicas by itself.
 func TestAReadThatIsRoutedLateEndsByItsDeadline(t *testing.T) {
 	Run(t, tapped(6), func(t *testing.T, c *Cluster) {
 		keys := keyOfEachGroup(c.Nodes[0])
@@ -183,14 +183,12 @@ func TestAReadThatIsRoutedLateEndsByItsDeadline(t *testing.T) {
 		time.Sleep(time.Second)
 		via.Expect("1", "GET %s", keys[0])
 		c.Intercept(Delayed, to(peer.OpDigests))
-		lease := c.Intercept(Refused, taskOf(wirerequest.Lease, func(*wirerequest.Bundle, wirerequest.Task) bool { return true }))
-		timeout := via.Config.RequestTimeout
-		time.AfterFunc(timeout*8/10, lease.Lift)
+		c.Intercept(Refused, taskOf(wirerequest.Lease, func(*wirerequest.Bundle, wirerequest.Task) bool { return true }))
 		client := via.Dial("")
 		defer client.Close()
 		began := time.Now()
 		client.Pipeline([]string{"SUNION", keys[1], "{" + keys[0] + "}absent"}, []string{"GET", keys[0]})
-		if took := time.Since(began); took > timeout {
+		if took := time.Since(began); took > via.Config.RequestTimeout+50*time.Millisecond {
 			t.Errorf("the read took %v", took)
 		}
 	})

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"dynonode/test/simnet"
+)
+
+// setAllLinks gives every pair of nodes the same link.
+func (c *Cluster) setAllLinks(link simnet.Link) {
+	for _, from := range c.Nodes {
+		for _, to := range c.Nodes {
+			if from != to {
+				c.SetLink(from, to, link)
+			}
+		}
+	}
+}
+
+func TestTheCommandsOfAPipelineThatRunOneByOneHaveADeadlineEach(t *testing.T) {
+	for name, row := range map[string]struct {
+		options        Options
+		level, command string
+	}{
+		"across groups":       {layout(6), "", "MSETNX a:%[1]d v b:%[1]d v c:%[1]d v"},
+		"across data centres": {layout(1, 1), eachSafe, "EVAL return(redis.call('INCR',KEYS[1])) 1 k:%d"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, row.options, func(t *testing.T, c *Cluster) {
+				c.setAllLinks(simnet.Link{Delay: 20 * time.Millisecond})
+				client := c.Nodes[0].Dial(row.level)
+				defer client.Close()
+				var commands [][]string
+				for i := range 40 {
+					commands = append(commands, strings.Fields(fmt.Sprintf(row.command, i)))
+				}
+				for i, reply := range client.exchange(time.Minute, commands...) {
+					expectReply(t, fmt.Sprint("command ", i), reply, "1")
+				}
+			})
+		})
+	}
+}
+
+func TestALongCommandInEachDataCentreRenewsItsDeadline(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		near, far := c.DC("dc1")[0], c.DC("dc2")[0]
+		near.Expect("OK", "SET source %s", strings.Repeat("v", 4<<20))
+		c.AwaitQuiet()
+		c.setAllLinks(simnet.Link{Rate: 2e6})
+		client := near.Dial(eachSafe)
+		defer client.Close()
+		expectReply(t, "COPY", client.exchange(time.Minute, []string{"COPY", "source", "target"})[0], "1")
+		far.Expect(fmt.Sprint(4<<20), "DYNO.LOCAL STRLEN target")
+	})
+}
+
+func TestLargeValuesAreReapedAcrossASlowLink(t *testing.T) {
+	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
+		home := c.DC("dc1")[0]
+		expectAll(t, "OK", pipe(home, 0, 200, "SET {t}%d "+strings.Repeat(kilobyte, 60)+" EX 60"))
+		c.AwaitQuiet()
+		c.setAllLinks(simnet.Link{Rate: 4e6})
+		c.Await(3*time.Minute, "the keys are gone", func() bool { return home.Status().Keys == 0 })
+	})
+}
