@@ -83,7 +83,11 @@ func (g *Group) Under(view *gossip.View) *Members {
 			m.Candidates = append(m.Candidates, node)
 		}
 	}
-	for _, nodes := range g.sets {
+	sets := g.sets
+	if g.hasMoved(view) {
+		sets = sets[len(sets)-1:]
+	}
+	for _, nodes := range sets {
 		m.Quorum = append(m.Quorum, m.setOf(nodes))
 		// A joiner that has been parked shows that the group's move never ended. The owners keep the slots,
 		// and a majority of them is in every quorum that the group has had, so they seal it alone.
@@ -93,6 +97,27 @@ func (g *Group) Under(view *gossip.View) *Members {
 	}
 	g.members.Store(m)
 	return m
+}
+
+// hasMoved reports whether the step that retired the group gave all its slots to the owners to be. A majority of
+// those is in every quorum that the group has had, so they seal it alone. The former owners may have left.
+func (g *Group) hasMoved(view *gossip.View) bool {
+	i := slices.IndexFunc(view.Retired, func(p *roster.Placement) bool { return p.Epoch == g.ID.Placement })
+	if i < 0 || len(g.sets) < 2 {
+		return false
+	}
+	next := view.Ring
+	if i+1 < len(view.Retired) {
+		next = view.Retired[i+1].Ring
+	}
+	heirs := g.sets[len(g.sets)-1]
+	isStranger := func(id ring.NodeID) bool { return !slices.Contains(heirs, id) }
+	for slot := range g.Slots.All() {
+		if owners := next.Owners(slot, g.DC); len(owners) != len(heirs) || slices.ContainsFunc(owners, isStranger) {
+			return false
+		}
+	}
+	return true
 }
 
 // setOf returns what the quorum needs of some nodes, which is a majority. A retired group must

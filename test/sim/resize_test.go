@@ -11,6 +11,7 @@ import (
 
 	"dynonode/gossip/roster"
 	"dynonode/internal/node"
+	"dynonode/internal/peer"
 	"dynonode/test/linear"
 	"dynonode/test/simnet"
 )
@@ -201,6 +202,47 @@ func TestALeavingNodePassesOnItsHints(t *testing.T) {
 		must(t, c.awaitExit(a))
 		far.Start()
 		c.Await(time.Minute, "the hints arrive", func() bool { return far.Status().Keys == 100 })
+	})
+}
+
+func TestADepartureEndsWithAllSlotsServedThoughAnotherReplicaDies(t *testing.T) {
+	Run(t, tapped(6), func(t *testing.T, c *Cluster) {
+		c.awaitSettled()
+		leaver := c.Node("f")
+		keys := keyOfEachGroup(leaver)
+		shared := keys[slices.IndexFunc(keys, func(key string) bool { return slices.Contains(leaver.Replicas(key), leaver) })]
+		victim := slices.DeleteFunc(leaver.Replicas(shared), func(n *Node) bool { return n == leaver })[1]
+		streams := c.Intercept(Delayed, to(peer.OpPromises))
+		left := make(chan error, 1)
+		go func() { left <- leaver.Decommission(false) }()
+		streams.AwaitHit()
+		time.Sleep(200 * time.Millisecond)
+		victim.PowerCut()
+		streams.Lift()
+		must(t, <-left)
+		must(t, c.awaitExit(leaver))
+		for i := range 100 {
+			c.Running()[0].Expect("1", "INCR n%d", i)
+		}
+	})
+}
+
+// The roster cannot forget retired groups while a data centre is away.
+func TestASealedGroupNeedsNoMajorityOfItsReplicas(t *testing.T) {
+	Run(t, layout(4, 1), func(t *testing.T, c *Cluster) {
+		a, b, leaver := c.Node("a"), c.Node("b"), c.Node("d")
+		c.Node("e").Stop()
+		must(t, leaver.Decommission(false))
+		must(t, c.awaitExit(leaver))
+		a.Expect("1", "INCR n")
+		time.Sleep(time.Second)
+		c.Node("c").PowerCut()          // it was in a group with the leaver
+		for _, n := range c.Running() { // so that neither remembers the seals
+			n.Stop()
+			n.Start()
+			time.Sleep(5 * time.Second)
+		}
+		b.Expect("2", "INCR n")
 	})
 }
 
