@@ -131,6 +131,7 @@ func (r *Reader) readRecord(op byte) bool {
 	case opProperty:
 		name := in.string()
 		value := in.string()
+		in.require(string(name) != "aof-base" || string(value) != "1", "it is only the base of an append-only file")
 		if db, err := strconv.Atoi(string(value)); err == nil && string(name) == "repl-stream-db" {
 			r.StreamDB = max(db, 0)
 		}

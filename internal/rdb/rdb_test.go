@@ -188,6 +188,7 @@ func TestErrorsSayWhere(t *testing.T) {
 		good[:strings.Index(good, "hello")+5]: `after the key "text" of database 0`,
 		good + "*1\r\n":                       "append-only file",
 		"REDIS0012\x16\x01h":                  `the key "h" has the unknown type 22`,
+		"REDIS0010\xfa\x08aof-base\xc0\x01":   "append-only file",
 		"REDIS0013":                           "version 13",
 		"\x1f\x8b":                            "does not begin as an RDB file",
 	} {

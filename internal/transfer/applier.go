@@ -33,6 +33,8 @@ type applier struct {
 	ledger   *ledger
 	suspects *suspects
 	told     map[string]bool
+	// foreignKeys is set if the cluster may have keys that the ledger does not know.
+	foreignKeys bool
 
 	// batch is the next transaction.
 	batch []write
@@ -146,9 +148,12 @@ func (a *applier) delete(db int, key []byte) error {
 			return err
 		}
 	}
-	deletion := dbCommand{db, newCommand("DEL", key)}
-	a.batch = append(a.batch, write{deletion, []record.Key{record.NewKey(uint8(db), key)}, true, never})
+	a.batch = append(a.batch, deletionOf(record.NewKey(uint8(db), key)))
 	return nil
+}
+
+func deletionOf(key record.Key) write {
+	return write{dbCommand: dbCommand{int(key.Pos.DB()), newCommand("DEL", key.Name)}, keys: []record.Key{key}, replaces: true, soundUntil: never}
 }
 
 // mustCommit reports whether the batch can take no further change.
@@ -191,13 +196,51 @@ func (a *applier) addCommand(c dbCommand) error {
 	case spec == nil || !spec.Runnable(c.line):
 		return a.suspectKeysOf(c)
 	default:
-		w := a.ledger.noteWrite(spec, c, a.fence.now())
-		if len(w.keys) == 0 && spec.Has(table.CrossDB) { // its other database is out of range
-			return a.suspectKeysOf(c)
-		}
-		a.batch = append(a.batch, w)
+		return a.addWrite(spec, c)
 	}
 	return nil
+}
+
+// addWrite adds a command that the cluster can run.
+func (a *applier) addWrite(spec *table.Spec, c dbCommand) error {
+	if spec.Name == "xadd" || spec.Name == "xtrim" {
+		c.line = withoutTrimLimit(c.line)
+	}
+	w := a.ledger.noteWrite(spec, c, a.fence.now())
+	if len(w.keys) == 0 && spec.Has(table.CrossDB) { // its other database is out of range
+		return a.suspectKeysOf(c)
+	}
+	if a.foreignKeys && !w.replaces { // the command must find absent what it found absent at the source
+		for _, key := range w.absent {
+			a.batch = append(a.batch, deletionOf(key))
+		}
+	}
+	a.batch = append(a.batch, w)
+	return nil
+}
+
+// withoutTrimLimit drops the LIMIT that Redis leaves in XADD and XTRIM when it makes their trim exact for its replicas.
+// Those ignore it, but no client may send it.
+func withoutTrimLimit(line command) command {
+	limit, exact := 0, false
+	for i := 2; i+1 < len(line); {
+		switch option := line[i]; {
+		case resp.Is(option, "nomkstream"):
+			i++
+		case resp.Is(option, "limit"):
+			limit = i
+			i += 2
+		case (resp.Is(option, "maxlen") || resp.Is(option, "minid")) && string(line[i+1]) == "=":
+			exact = true
+			i += 3
+		default:
+			i = len(line)
+		}
+	}
+	if limit == 0 || !exact {
+		return line
+	}
+	return slices.Concat(line[:limit], line[limit+2:])
 }
 
 func (a *applier) problemWithDatabase(db int) error {

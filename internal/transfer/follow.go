@@ -49,6 +49,9 @@ type follower struct {
 	link      *link
 	applier   *applier // nil until the first snapshot has come
 
+	// foreignKeys is set if the cluster was not empty at the start.
+	foreignKeys bool
+
 	phase phase
 	// drops counts those of the link that have been reported.
 	drops int
@@ -134,7 +137,8 @@ func (f *follower) noteExistingKeys(c *conn) error {
 	for _, size := range sizes {
 		keys += size
 	}
-	if keys > 0 {
+	f.foreignKeys = keys > 0
+	if f.foreignKeys {
 		f.monitor.Note(fmt.Sprintf("the cluster is not empty: of its %s keys, those that the source lacks will stay", humanize.Comma(keys)))
 	}
 	return err
@@ -200,8 +204,9 @@ func (f *follower) load(h *history) (*rdbFile, error) {
 			return nil, err
 		}
 		f.applier = newApplier(f.ctx, f.from, fence, f.monitor)
-	case snapshot.keys == 0 && !h.sameData:
-		return nil, fmt.Errorf("%s has come back empty, as after a restart with nothing saved: the cluster keeps what it has", f.from.Addr)
+		f.applier.foreignKeys = f.foreignKeys
+	case !h.sameData:
+		return nil, fmt.Errorf("%s has restarted or been replaced, and may have lost data: the cluster keeps what it has", f.from.Addr)
 	default:
 		f.monitor.Note(f.from.Addr + " no longer has the writes that were missed, so all is copied again: a larger repl-backlog-size avoids that")
 	}

@@ -214,6 +214,28 @@ func TestOnlyTheSourcesKeysAreFlushedOrSwept(t *testing.T) {
 	from.wantSame(to)
 }
 
+func TestAWriteDoesNotBuildOnAKeyThatOnlyTheClusterHad(t *testing.T) {
+	from, to := followedPair(t)
+	to.run("RPUSH jobs done", "SET lock old", "SADD input stale")
+	f := follow(t, from.Endpoint, to.Endpoint)
+	from.run("RPUSH jobs new", "SET lock new NX", "SADD other m", "SUNIONSTORE union input other")
+	f.finish(0)
+	from.wantSame(to)
+}
+
+func TestAStreamsTrimIsAppliedWithoutItsLimit(t *testing.T) {
+	for line, want := range map[string]string{
+		"XADD s NOMKSTREAM MAXLEN = 5 LIMIT 100 1-1 LIMIT 7": "XADD s NOMKSTREAM MAXLEN = 5 1-1 LIMIT 7",
+		"XTRIM s LIMIT 100 MINID = 3-0":                      "XTRIM s MINID = 3-0",
+		"XADD s 1-1 LIMIT 7":                                 "XADD s 1-1 LIMIT 7",
+		"XTRIM s MAXLEN ~ 5 LIMIT 100":                       "XTRIM s MAXLEN ~ 5 LIMIT 100",
+	} {
+		if got := bytes.Join(withoutTrimLimit(words(strings.Fields(line)...)), []byte(" ")); string(got) != want {
+			t.Errorf("%s became %s", line, got)
+		}
+	}
+}
+
 func TestACommandThatTheClusterRefusesIsMadeUpFor(t *testing.T) {
 	t.Parallel()
 	from := startRedis(t, "--databases", "20", "--repl-diskless-sync-delay", "0")
@@ -240,10 +262,10 @@ func TestFollowingStopsRatherThanDoHarm(t *testing.T) {
 	wantError(t, first.err, "another import follows the same source")
 	from.settle()
 
-	// The source comes back with no keys and another past.
-	from.run("MULTI", "CLIENT KILL TYPE replica", "FLUSHALL", "DEBUG CHANGE-REPL-ID", "EXEC")
+	// The source comes back with another past, and only the keys that have been written since.
+	from.run("MULTI", "CLIENT KILL TYPE replica", "FLUSHALL", "DEBUG CHANGE-REPL-ID", "SET since 1", "EXEC")
 	<-second.done
-	wantError(t, second.err, "has come back empty")
+	wantError(t, second.err, "may have lost data")
 	if keys := fmt.Sprintf("%s", to.run("MGET k n").Texts()); keys != "[v 1]" {
 		t.Errorf("the cluster has %s", keys)
 	}

@@ -96,6 +96,8 @@ func (l *ledger) notePiece(p piece) {
 type write struct {
 	dbCommand
 	keys []record.Key
+	// absent has those of the keys that the source did not have before.
+	absent []record.Key
 	// replaces is set if the keys end up the same whatever they held.
 	replaces bool
 	// soundUntil is the time from which the command may find a key or a field gone that it found at the source.
@@ -113,6 +115,7 @@ func (l *ledger) noteWrite(spec *table.Spec, c dbCommand, now int64) write {
 		at, known := l.keys[db][hashes[i]]
 		if !known {
 			l.keys[db][hashes[i]] = never
+			w.absent = append(w.absent, key)
 			continue
 		}
 		w.soundUntil = min(w.soundUntil, at)

@@ -40,6 +40,18 @@ func newReader(c *conn, to sink) (*reader, error) {
 	return &reader{conn: c, to: to, now: now, relative: !absolute, timedFields: timedFields}, err
 }
 
+// reportHiddenKeys is for a node, which lists only the keys that the user may read. A Redis lists all, and refuses each.
+func (r *reader) reportHiddenKeys() error {
+	if !r.isNode {
+		return nil
+	}
+	_, err := r.ask(newCommand("EXISTS", nil))
+	if refused(err, "NOPERM") {
+		return r.to.problem("the user may read only some keys: the others are left out")
+	}
+	return err
+}
+
 // readAll copies a server into a sink. A key that exists all the while is not missed.
 func readAll(c *conn, to sink, stage string, monitor Monitor) error {
 	if err := c.checkFresh(); err != nil {
@@ -47,6 +59,9 @@ func readAll(c *conn, to sink, stage string, monitor Monitor) error {
 	}
 	r, err := newReader(c, to)
 	if err != nil {
+		return err
+	}
+	if err := r.reportHiddenKeys(); err != nil {
 		return err
 	}
 	if err := r.copyLibraries(monitor); err != nil {

@@ -33,6 +33,15 @@ func TestScriptsStayWithinTheirUser(t *testing.T) {
 	}
 }
 
+func TestAnExportSaysThatItsUserSeesOnlySomeKeys(t *testing.T) {
+	hash, err := access.Hash("pw", 1)
+	must(t, err)
+	node := start(t, 1, "--config", writeFile(t, "users:\n- app write "+hash+" ~*:app\n")).Nodes[0]
+	connectWith(t, redis.Options{Addr: node.Addr, Username: "app", Password: "pw"}).expect("SET k:app v", "OK")
+	file := filepath.Join(t.TempDir(), "dump.rdb")
+	runs(t, nil, []string{"export", "--from", "redis://app:pw@" + node.Addr, "--to", file}, 1, "may read only some keys")
+}
+
 func TestSecretsAndDataStayPrivate(t *testing.T) {
 	hasher, err := cluster.Dynonode(nil, "hash-password")
 	must(t, err)
