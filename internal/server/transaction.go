@@ -35,6 +35,8 @@ type transaction struct {
 type queued struct {
 	spec *command.Spec
 	args [][]byte
+	// sent is args as the client sent them, before a function's name is replaced by its binding.
+	sent [][]byte
 }
 
 // isStep reports whether the cluster runs the command as a part of the transaction. The
@@ -85,7 +87,7 @@ func (t *transaction) add(spec *command.Spec, args [][]byte) (ok bool) {
 	if !ok {
 		return false
 	}
-	t.queued = append(t.queued, queued{spec, kept})
+	t.queued = append(t.queued, queued{spec, kept, kept})
 	if spec.Kind == command.Keyspace {
 		t.hasKeyspace = true
 	}
@@ -220,9 +222,12 @@ func (c transactionCommands) exec(handle func(*command.Spec, [][]byte)) {
 // commit sends the steps to the cluster as one command.
 func (c transactionCommands) commit(t *transaction, handle func(*command.Spec, [][]byte)) {
 	upgraded := c.cluster.Upgraded()
-	for _, q := range t.queued {
+	for i, q := range t.queued {
 		if !q.isStep(upgraded) {
 			continue
+		}
+		if q.spec.Has(command.ByBinding) {
+			t.queued[i].sent = slices.Clone(q.args)
 		}
 		if err := c.executor.scripts.prepare(q.spec, q.args, c.session); err != nil {
 			c.out.failWith(err)
@@ -245,7 +250,7 @@ func (c transactionCommands) commit(t *transaction, handle func(*command.Spec, [
 	for _, q := range t.queued {
 		switch {
 		case q.isStep(upgraded):
-			c.executor.showMonitors(q.spec, q.args)
+			c.executor.showMonitors(q.spec, q.sent)
 			c.executor.metrics.byCommand.observeOne(q.spec, took, resp.IsError(stepReplies[0]))
 			if resp.IsError(stepReplies[0]) {
 				c.out.codes.count(stepReplies[0])

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -31,6 +32,24 @@ func TestLibrariesOutliveAFlushAndAPowerCut(t *testing.T) {
 			n.Expect("-ERR", "FCALL old 0")
 		}
 		a.Expect("3", "DBSIZE")
+	})
+}
+
+func TestAMonitorSeesTheNameOfAFunctionInATransaction(t *testing.T) {
+	Run(t, layout(1), func(t *testing.T, c *Cluster) {
+		n := c.Nodes[0]
+		n.load(t, "lib", "seven", "7")
+		monitor, client := n.Dial(""), n.Dial("")
+		defer monitor.Close()
+		defer client.Close()
+		monitor.Do("MONITOR")
+		client.Pipeline(lines("MULTI; FCALL seven 0; EXEC")...)
+		for line := ""; !strings.HasSuffix(line, `"FCALL" "seven" "0"`); {
+			var err error
+			if line, err = monitor.read(); err != nil {
+				t.Fatalf("no such line has come: %v", err)
+			}
+		}
 	})
 }
 

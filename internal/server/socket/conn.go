@@ -59,6 +59,7 @@ type Conn struct {
 
 	ending bool
 	linger Linger
+	closed atomic.Bool
 }
 
 // New returns a Conn on socket. Call SetLimits before the first read or write.
@@ -165,8 +166,8 @@ func (c *Conn) End(linger Linger) {
 	c.linger = linger
 }
 
-// Ending reports whether End has been called, or a write has failed.
-func (c *Conn) Ending() bool { return c.ending }
+// Ending reports whether End or Close has been called, or a write has failed.
+func (c *Conn) Ending() bool { return c.ending || c.closed.Load() }
 
 // Refuse sends a client that is not served its only reply. Finish or Close must follow.
 func (c *Conn) Refuse(reply []byte) {
@@ -195,4 +196,7 @@ func (c *Conn) Finish() {
 }
 
 // Close closes the socket at once. Reads and writes that are waiting fail.
-func (c *Conn) Close() { c.socket.Close() }
+func (c *Conn) Close() {
+	c.closed.Store(true)
+	c.socket.Close()
+}

@@ -145,6 +145,16 @@ func TestAClientThatDoesNotReadTimesOutOnce(t *testing.T) {
 	})
 }
 
+func TestAClosedConnectionEndsThoughItHasNothingToWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, _ := pipe(t)
+		c.Close()
+		if !c.Ending() {
+			t.Error("the input that has been read would still run")
+		}
+	})
+}
+
 func TestAHangUpIsSeenDuringAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, client, _ := pipe(t)
