@@ -166,11 +166,16 @@ func (b *batch) deadline(o txn.Options) time.Time {
 
 // runLong runs a batch's next request under leases.
 func (c *Coordinator) runLong(b *batch, o txn.Options) {
-	if len(b.requests) > 0 {
-		o.Level = b.requests[0].Level
-		o.Deadline = b.deadline(o)
-		b.renewed = c.runTxn(b.requests[0], o).Deadline
-		b.requests = b.requests[1:]
+	if len(b.requests) == 0 {
+		return
+	}
+	r := b.requests[0]
+	b.requests = b.requests[1:]
+	o.Level = r.Level
+	o.Deadline = b.deadline(o)
+	b.renewed = c.runTxn(r, o).Deadline
+	if r.Err == nil && len(b.requests) > 0 {
+		b.renewed = time.Now().Add(c.cfg.RequestTimeout)
 	}
 }
 

@@ -67,12 +67,12 @@ func (c *Coordinator) surveyAt(level Level) keyspace.Survey {
 	return func(q keyspace.Listing) ([]keyspace.Inventory, *Error) {
 		deadline := time.Now().Add(c.cfg.RequestTimeout)
 		var backoff sender.Backoff
-		for {
+		for try := 0; ; try++ {
 			view, err := c.view()
 			if err != nil {
 				return nil, err
 			}
-			sources, err := c.sourcesOf(view, level, q.Slots, deadline)
+			sources, err := c.sourcesOf(view, level, q.Slots, try, deadline)
 			if err != nil && !errors.Is(err, errMoving) {
 				return nil, err
 			}
@@ -91,12 +91,12 @@ func (c *Coordinator) surveyAt(level Level) keyspace.Survey {
 }
 
 // sourcesOf returns the node to ask about each of slots. At a quorum that is the steward, once it has
-// shown that it still is one: no other replica is sure to have merged the last entry.
-func (c *Coordinator) sourcesOf(view *gossip.View, level Level, slots *ring.SlotSet, deadline time.Time) (keyspace.Sources, *Error) {
+// shown that it still is one: no other replica is sure to have merged the last entry. Otherwise each try asks the next replica.
+func (c *Coordinator) sourcesOf(view *gossip.View, level Level, slots *ring.SlotSet, try int, deadline time.Time) (keyspace.Sources, *Error) {
 	var mu sync.Mutex
 	sources := keyspace.Sources{}
 	return sources, inParallel(c.groups.Local(view).Overlapping(slots), func(g *group.Group) *Error {
-		source, err := c.sourceOf(g.Under(view), level, deadline)
+		source, err := c.sourceOf(g.Under(view), level, try, deadline)
 		if err != nil {
 			return err
 		}
@@ -107,13 +107,13 @@ func (c *Coordinator) sourcesOf(view *gossip.View, level Level, slots *ring.Slot
 	})
 }
 
-func (c *Coordinator) sourceOf(members *group.Members, level Level, deadline time.Time) (*gossip.Node, *Error) {
+func (c *Coordinator) sourceOf(members *group.Members, level Level, try int, deadline time.Time) (*gossip.Node, *Error) {
 	if level == One || c.reads.ReadsAlone(members) {
 		nodes := members.Nearest(members.Candidates, 0)
 		if len(nodes) == 0 {
 			return nil, request.ErrNoReplica
 		}
-		return nodes[0], nil
+		return nodes[try%len(nodes)], nil
 	}
 	call := c.sender.Finish(members.Group, request.Task{Kind: request.Barrier}, deadline)
 	steward := members.View.Node(call.Steward)

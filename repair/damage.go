@@ -9,6 +9,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
 	"dynonode/internal/wait"
 	"dynonode/repair/job"
 	"dynonode/ring"
@@ -52,6 +53,10 @@ type refill struct {
 	whole, partial map[ring.NodeID]*ring.SlotSet
 }
 
+func newRefill() refill {
+	return refill{whole: map[ring.NodeID]*ring.SlotSet{}, partial: map[ring.NodeID]*ring.SlotSet{}}
+}
+
 // verdict says whether a slot has been refilled. It is sure of that if enough donors were whole. If several
 // replicas have lost the same slot, no wait would make it sure. The slot then counts as refilled once every
 // donor has given all that it has, and one of them was whole.
@@ -85,7 +90,7 @@ func (s *Service) refillSlots(ctx context.Context) error {
 			shares[id] = append(shares[id], slot)
 		}
 	}
-	r := refill{whole: map[ring.NodeID]*ring.SlotSet{}, partial: map[ring.NodeID]*ring.SlotSet{}}
+	r := newRefill()
 	var failures error
 	for id, slots := range shares {
 		failures = errors.Join(failures, s.pullLost(ctx, view.Node(id), slots, r))
@@ -130,7 +135,7 @@ func (s *Service) pullLost(ctx context.Context, from *gossip.Node, slots []ring.
 		}
 		return nil
 	}
-	if refusal, ok := errors.AsType[*peer.Refusal](err); !ok || refusal.Reason != storage.ErrDamaged.Error() {
+	if !isDamageOfPeer(err) {
 		return err
 	}
 	if half := len(slots) / 2; half > 0 {
@@ -143,22 +148,45 @@ func (s *Service) pullLost(ctx context.Context, from *gossip.Node, slots []ring.
 	return nil
 }
 
+func isDamageOfPeer(err error) bool {
+	refusal, ok := errors.AsType[*peer.Refusal](err)
+	return ok && refusal.Reason == storage.ErrDamaged.Error()
+}
+
 // repairRecords reports whether no damaged record is left.
 func (s *Service) repairRecords(ctx context.Context) (whole bool) {
 	view := s.cfg.Members.View()
 	whole = true
 	for _, pos := range s.cfg.Store.Damage() {
 		donors := DonorsOf(view, pos.Slot())
-		pulled := map[ring.NodeID]bool{}
+		r := newRefill()
 		for _, id := range donors.Nodes {
-			pulled[id] = s.backgroundPull(view.Node(id), nil).fetchAt(ctx, pos) == nil
+			s.pullRecord(ctx, view.Node(id), pos, r)
 		}
-		if len(donors.Nodes) == 0 || !donors.MetBy(pulled) {
+		refilled, sure := r.verdict(pos.Slot(), donors)
+		if !refilled {
 			whole = false
 			continue
 		}
 		s.cfg.Store.Repaired(pos)
+		if !sure {
+			s.cfg.Logger.Error("another replica had lost the same value: a write that only the damaged copies had is gone", "slot", pos.Slot())
+		}
 		s.cfg.Logger.Info("a damaged value has been mended", "slot", pos.Slot(), "db", pos.DB())
 	}
 	return whole
+}
+
+// pullRecord is pullLost for the record at one position.
+func (s *Service) pullRecord(ctx context.Context, from *gossip.Node, pos record.Position, r refill) {
+	err := s.backgroundPull(from, nil).fetchAt(ctx, pos)
+	if err == nil {
+		ring.AddTo(r.whole, from.ID, pos.Slot())
+		return
+	}
+	slot := new(ring.SlotSet)
+	slot.Add(pos.Slot())
+	if isDamageOfPeer(err) && s.pullRoutinely(ctx, from, slot) == nil {
+		ring.AddTo(r.partial, from.ID, pos.Slot())
+	}
 }

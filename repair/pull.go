@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"dynonode/gossip"
+	"dynonode/gossip/roster"
 	"dynonode/internal/peer"
 	"dynonode/internal/record"
 	"dynonode/internal/wire"
@@ -80,6 +81,10 @@ func (s *Service) pullDurably(ctx context.Context, p *pull, meter *job.Meter) er
 	if err := p.run(ctx); err != nil {
 		return err
 	}
+	// The answers about a key's elements do not tell of damage that the peer has found since it named the key. This one does.
+	if _, _, err := p.compareLevel(ctx, nil); err != nil {
+		return fmt.Errorf("%s: %w", p.from.Name, err)
+	}
 	if err := s.cfg.Store.Sync(time.Now().Add(p.timeout)); err != nil {
 		return err
 	}
@@ -87,10 +92,14 @@ func (s *Service) pullDurably(ctx context.Context, p *pull, meter *job.Meter) er
 	return nil
 }
 
-// Stream is PullDurably for a node that is to become a replica of slots. It stops once the store is too full. It first
+// Stream is PullDurably for a node that is to become a replica of slots. It first
 // takes on the peer's promises of protocol 1. That also makes sure that the peer has this node's roster: see answerPromises.
 func (s *Service) Stream(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
 	p := s.backgroundPull(from, slots)
+	// A node that is too full gives up at once, unless it refills: nothing else brings it the deletes that it has missed.
+	if p.view().Self.Lifecycle == roster.Refilling {
+		p.skipped = new(bool)
+	}
 	err := p.step(ctx, peer.OpPromises, p.scope.append(nil), func(in *wire.Reader) error {
 		seq, err := s.cfg.Store.ImportPromises(in.Rest())
 		if err != nil {

@@ -191,8 +191,8 @@ func (s *Store) Damage() (lost []record.Position) {
 // compares the count before and after: the damage may have been mended by then.
 func (s *Store) Losses() uint64 { return s.losses.Load() }
 
-// DamagedIn reports whether a record in span has been lost.
-func (s *Store) DamagedIn(span Span) bool {
+// damagedIn reports whether a record in span has been lost.
+func (s *Store) damagedIn(span Span) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	st := s.slots[span.First.Slot()]

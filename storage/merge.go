@@ -34,22 +34,24 @@ func (s *Store) Merge(encoded []byte, issued uint32, deadline time.Time) (Seq, e
 // MergeAt is Merge at a given pace.
 func (s *Store) MergeAt(pace Pace, encoded []byte, issued uint32, deadline time.Time) (Seq, error) {
 	s.FetchFor(encoded)
-	return s.Write(deadline, func(w *Writer) error {
-		if s.AtCeiling() && w.anyGrows(encoded) {
-			return ErrFull
-		}
-		return w.Merge(pace, encoded, issued)
-	})
+	return s.Write(deadline, func(w *Writer) error { return w.Merge(pace, encoded, issued) })
 }
 
 // MergePastCeiling is Merge for what even a store that is far past its quota must take.
 func (s *Store) MergePastCeiling(encoded []byte, issued uint32, deadline time.Time) (Seq, error) {
 	s.FetchFor(encoded)
-	return s.Write(deadline, func(w *Writer) error { return w.Merge(Prompt, encoded, issued) })
+	return s.Write(deadline, func(w *Writer) error { return w.logAndMerge(Prompt, encoded, issued) })
 }
 
-// Merge is Store.MergeAt inside a Write, whatever the quota. Records that the Writer has lent are not valid afterwards.
+// Merge is Store.MergeAt inside a Write. Records that the Writer has lent are not valid afterwards.
 func (w *Writer) Merge(pace Pace, encoded []byte, issued uint32) error {
+	if w.s.AtCeiling() && w.anyGrows(encoded) {
+		return ErrFull
+	}
+	return w.logAndMerge(pace, encoded, issued)
+}
+
+func (w *Writer) logAndMerge(pace Pace, encoded []byte, issued uint32) error {
 	s := w.s
 	if s.behindBarrier(issued) {
 		return ErrTooOld

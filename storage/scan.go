@@ -30,9 +30,24 @@ func DBSpan(slot ring.Slot, db uint8) Span {
 // writers out. A scan is no snapshot, but it sees every key that is there throughout.
 func (s *Store) Scan(span Span, visit func(*Found) bool) error { return s.scan(span, dead, visit) }
 
-// ScanValues is Scan for the records that have a value. It is for answers to clients, and so fails in a lost slot.
+// ScanValues is Scan for the records that have a value. It fails in a lost slot, and leaves out a damaged key.
 func (s *Store) ScanValues(span Span, visit func(*Found) bool) error {
 	return s.scan(span, live, visit)
+}
+
+// ScanEveryValue is ScanValues for answers to clients. It fails rather than leave out a damaged key.
+func (s *Store) ScanEveryValue(span Span, visit func(*Found) bool) error {
+	before := s.Losses()
+	if s.damagedIn(span) {
+		return ErrDamaged
+	}
+	if err := s.ScanValues(span, visit); err != nil {
+		return err
+	}
+	if s.Losses() != before {
+		return ErrDamaged
+	}
+	return nil
 }
 
 func (s *Store) scan(span Span, upTo keyTable, visit func(*Found) bool) error {

@@ -272,7 +272,7 @@ func (c *engine) listLocal(q listing) (inv inventory, err error) {
 		if slot == cursorSlot(q.from) {
 			span.First = record.PositionAt(slot, q.db, q.from%(1<<cursorHashBits)<<cursorShift)
 		}
-		if err := c.cfg.Store.ScanValues(span, visit); err != nil || inv.next != cursorEnd {
+		if err := c.cfg.Store.ScanEveryValue(span, visit); err != nil || inv.next != cursorEnd {
 			return inv, err
 		}
 	}

@@ -187,26 +187,11 @@ func (s *Service) list(q Listing) (inv Inventory, err error) {
 		if slot == CursorSlot(q.from) {
 			span.First = record.PositionAt(slot, q.db, q.from%(1<<cursorHashBits)<<cursorShift)
 		}
-		if err := s.scanAll(span, visit); err != nil || inv.next != cursorEnd {
+		if err := s.Store.ScanEveryValue(span, visit); err != nil || inv.next != cursorEnd {
 			return inv, err
 		}
 	}
 	return inv, nil
-}
-
-// scanAll fails rather than leave out a damaged key.
-func (s *Service) scanAll(span storage.Span, visit func(*storage.Found) bool) error {
-	before := s.Store.Losses()
-	if s.Store.DamagedIn(span) {
-		return storage.ErrDamaged
-	}
-	if err := s.Store.ScanValues(span, visit); err != nil {
-		return err
-	}
-	if s.Store.Losses() != before {
-		return storage.ErrDamaged
-	}
-	return nil
 }
 
 func (s *Service) count(slots *ring.SlotSet, now int64) (inv Inventory, err error) {

@@ -162,7 +162,7 @@ func (s *Sender) release(calls []*Call) {
 func (s *Sender) spread() time.Duration { return s.RequestTimeout / 20 }
 
 // laneFor returns the shared lane of a call, or nil if it needs its own. It does if those ahead of it
-// might outlast it.
+// might outlast it, or if it might outlast those that follow.
 func (s *Sender) laneFor(c *Call) *lane {
 	if c.alone || len(c.encoded) > bundleBytes {
 		return nil
@@ -173,7 +173,8 @@ func (s *Sender) laneFor(c *Call) *lane {
 	}
 	l := s.lane(id)
 	deadline, latest := c.deadline.UnixNano(), l.latest.Load()
-	if deadline < latest-int64(s.spread()) || time.Until(c.deadline) < s.RequestTimeout/2 {
+	left := time.Until(c.deadline)
+	if deadline < latest-int64(s.spread()) || left < s.RequestTimeout/2 || left > s.RequestTimeout+s.spread() {
 		return nil
 	}
 	if deadline > latest {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"dynonode/coordinator/replica"
 	"dynonode/gossip"
@@ -107,7 +108,10 @@ func send(ctx context.Context, view *gossip.View, node *gossip.Node, hints []byt
 
 func passOn(ctx context.Context, view *gossip.View, to ring.NodeID, hints []byte) error {
 	err := errors.New("no node can take over the hints")
-	for _, node := range view.Nodes {
+	// Those of this data centre come first. They ship a hint for another to all of its replicas, as this node would.
+	isNear := func(node *gossip.Node) bool { return node.DC == view.Self.DC }
+	near := slices.DeleteFunc(slices.Clone(view.Nodes), func(node *gossip.Node) bool { return !isNear(node) })
+	for _, node := range append(near, slices.DeleteFunc(slices.Clone(view.Nodes), isNear)...) {
 		if node.ID == to || !takesHints(node) {
 			continue
 		}

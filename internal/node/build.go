@@ -179,7 +179,7 @@ func (n *Node) buildRepair() {
 
 func (n *Node) buildMovesAndPurge() {
 	n.moves = rebalance.New(rebalance.Config{
-		Store: n.store, Members: n.members, Repair: n.repair, Jobs: n.jobs, Seal: n.coordinator.Seal, Hints: n.pendingHints,
+		Store: n.store, Members: n.members, Repair: n.repair, Jobs: n.jobs, Seal: n.coordinator.Seal, HasHints: n.mayHaveHints,
 		PeerTimeout: n.cfg.PeerTimeout, Logger: n.env.Logger, Metrics: n.metrics,
 	})
 	n.purge = purge.New(purge.Config{
@@ -249,6 +249,11 @@ func (n *Node) pendingHints() int64 {
 		return hints.Pending()
 	}
 	return 0
+}
+
+// mayHaveHints is also true while the hints on the disk have not been read yet.
+func (n *Node) mayHaveHints() bool {
+	return n.cfg.HintedHandoff && n.hints.Load() == nil || n.pendingHints() > 0
 }
 
 func (n *Node) serveAdmin() error {

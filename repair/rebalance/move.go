@@ -64,7 +64,7 @@ func (s *Service) depart(ctx context.Context, view *gossip.View) error {
 			return err
 		}
 	}
-	for s.cfg.Hints() > 0 {
+	for s.cfg.HasHints() {
 		if !wait.For(ctx, job.LeadPause/4) {
 			return ctx.Err()
 		}

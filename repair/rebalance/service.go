@@ -46,8 +46,8 @@ type Config struct {
 	Jobs    *job.Runner
 	// Seal returns once every group of view.Retired in dc that has one of slots is sealed.
 	Seal func(ctx context.Context, view *gossip.View, dc string, slots *ring.SlotSet) error
-	// Hints returns the node's number of pending hints.
-	Hints       func() int64
+	// HasHints reports whether the node may have hints to deliver.
+	HasHints    func() bool
 	PeerTimeout time.Duration
 	Logger      *slog.Logger
 	Metrics     prometheus.Registerer

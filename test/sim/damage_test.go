@@ -149,3 +149,29 @@ func TestAMoveWaitsForTheOnlyCopyOfADamagedKey(t *testing.T) {
 		joiner.Expect("new", "GET key")
 	})
 }
+
+func TestTwoReplicasWithTheSameDamagedKeyTakeItFromTheThird(t *testing.T) {
+	Run(t, layout(3).with(noHealing), func(t *testing.T, c *Cluster) {
+		a, b, whole := c.abc()
+		a.Expect("OK", "SET key precious-value")
+		c.damageValue(t, a, "precious-value")
+		c.damageValue(t, b, "precious-value")
+		whole.Stop()
+		a.Do("DYNO.LOCAL GET key")
+		b.Do("DYNO.LOCAL GET key")
+		whole.Start()
+		c.Await(time.Minute, "both have the key again", func() bool {
+			return a.Do("DYNO.LOCAL GET key") == "precious-value" && b.Do("DYNO.LOCAL GET key") == "precious-value"
+		})
+	})
+}
+
+func TestAWeakListingGoesPastADamagedReplica(t *testing.T) {
+	Run(t, layout(3), func(t *testing.T, c *Cluster) {
+		a, _, away := c.abc()
+		a.Expect("OK", "SET key precious-value")
+		c.damageValue(t, a, "precious-value")
+		away.Stop() // so that the key cannot be mended
+		a.Expect("key", "DC_ONE KEYS k*")
+	})
+}

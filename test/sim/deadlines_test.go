@@ -26,6 +26,7 @@ func TestTheCommandsOfAPipelineThatRunOneByOneHaveADeadlineEach(t *testing.T) {
 		level, command string
 	}{
 		"across groups":       {layout(6), "", "MSETNX a:%[1]d v b:%[1]d v c:%[1]d v"},
+		"under leases":        {layout(6), "", "EVAL redis.call('GET',ARGV[1]..'a')redis.call('GET',ARGV[1]..'b')return(redis.call('INCR',KEYS[1])) 1 {t}%[1]d %[1]d"},
 		"across data centres": {layout(1, 1), eachSafe, "EVAL return(redis.call('INCR',KEYS[1])) 1 k:%d"},
 	} {
 		t.Run(name, func(t *testing.T) {
