@@ -84,8 +84,8 @@ func (g *Group) Under(view *gossip.View) *Members {
 		}
 	}
 	sets := g.sets
-	if g.hasMoved(view) {
-		sets = sets[len(sets)-1:]
+	if g.hasMoved(view) && m.majorityVotes(g.heirs()) {
+		sets = [][]ring.NodeID{g.heirs()}
 	}
 	for _, nodes := range sets {
 		m.Quorum = append(m.Quorum, m.setOf(nodes))
@@ -99,8 +99,16 @@ func (g *Group) Under(view *gossip.View) *Members {
 	return m
 }
 
+// heirs returns the owners to be.
+func (g *Group) heirs() []ring.NodeID { return g.sets[len(g.sets)-1] }
+
+// majorityVotes reports whether a majority of nodes still has a say in the group.
+func (m *Members) majorityVotes(nodes []ring.NodeID) bool {
+	return m.setOf(nodes).Need == quorum.Majority(nodes).Need
+}
+
 // hasMoved reports whether the step that retired the group gave all its slots to the owners to be. A majority of
-// those is in every quorum that the group has had, so they seal it alone. The former owners may have left.
+// those is in every quorum that the group has had, so it can seal the group alone. The former owners may have left.
 func (g *Group) hasMoved(view *gossip.View) bool {
 	i := slices.IndexFunc(view.Retired, func(p *roster.Placement) bool { return p.Epoch == g.ID.Placement })
 	if i < 0 || len(g.sets) < 2 {
@@ -110,7 +118,7 @@ func (g *Group) hasMoved(view *gossip.View) bool {
 	if i+1 < len(view.Retired) {
 		next = view.Retired[i+1].Ring
 	}
-	heirs := g.sets[len(g.sets)-1]
+	heirs := g.heirs()
 	isStranger := func(id ring.NodeID) bool { return !slices.Contains(heirs, id) }
 	for slot := range g.Slots.All() {
 		if owners := next.Owners(slot, g.DC); len(owners) != len(heirs) || slices.ContainsFunc(owners, isStranger) {

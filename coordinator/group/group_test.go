@@ -6,6 +6,7 @@ import (
 
 	"dynonode/gossip"
 	"dynonode/gossip/roster"
+	"dynonode/ring"
 )
 
 func member(name string) roster.Member {
@@ -35,5 +36,21 @@ func TestAGroupHasMovedOnlyIfTheNextStepEndedItsMove(t *testing.T) {
 		if got := g.hasMoved(view); got != row.want {
 			t.Errorf("%s: hasMoved is %v", name, got)
 		}
+	}
+}
+
+func TestTheFormerOwnersSealAGroupWhoseHeirsAreGone(t *testing.T) {
+	g := &Group{DC: "dc1", sets: [][]ring.NodeID{{1, 2, 3}, {1}}}
+	for id := range ring.NodeID(3) {
+		g.replicas = append(g.replicas, replica{Member: roster.Member{ID: id + 1, Lifecycle: roster.Settled}})
+	}
+	founded := roster.Found("cluster", member("a"), 1, time.Unix(1, 0))
+	// The view has none of the group's nodes, so the one heir has no say.
+	view := &gossip.View{PlacementEpoch: 1, Ring: founded.Ring(), Retired: []*roster.Placement{{}}}
+	if !g.hasMoved(view) {
+		t.Fatal("the group has not moved")
+	}
+	if sets := g.Under(view).Quorum; len(sets) != 2 {
+		t.Errorf("the quorum is %v", sets)
 	}
 }

@@ -94,9 +94,10 @@ func (x *exchange) bound() bool {
 	return x.inDoubt() && slices.ContainsFunc(x.calls, func(c *Call) bool { return c.writes })
 }
 
-// asksForSeal reports whether the bundle needs no quorum if the group is sealed already: one replica can say so.
-func (x *exchange) asksForSeal() bool {
-	return !slices.ContainsFunc(x.calls, func(c *Call) bool { return c.kind != request.Seal })
+// mayFindSealed reports whether the bundle only asks for a seal, and a replica has yet to answer it. If the group
+// is sealed already that needs no quorum: one replica can say so.
+func (x *exchange) mayFindSealed(members *group.Members) bool {
+	return !slices.ContainsFunc(x.calls, func(c *Call) bool { return c.kind != request.Seal }) && (x.open > 0 || x.next(members) != nil)
 }
 
 // waiting reports whether the bundle is a blocked client's, whose answer is not expected soon.
@@ -227,7 +228,7 @@ func (x *exchange) watchTarget(members *group.Members, now time.Time) {
 // if the bundle has not run and no quorum is in reach: nothing is sent then, so that the client
 // can be told that nothing was stored.
 func (x *exchange) resend(members *group.Members, now time.Time) error {
-	if !members.InReach() && !x.asksForSeal() {
+	if !members.InReach() && !x.mayFindSealed(members) {
 		if !x.bound() && (members.Hopeless() || now.Sub(x.began) >= members.ReachGrace()) {
 			return group.ErrOutOfReach
 		}

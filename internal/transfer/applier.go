@@ -212,7 +212,9 @@ func (a *applier) addWrite(spec *table.Spec, c dbCommand) error {
 	}
 	if a.foreignKeys && !w.replaces { // the command must find absent what it found absent at the source
 		for _, key := range w.absent {
-			a.batch = append(a.batch, deletionOf(key))
+			deletion := deletionOf(key)
+			deletion.replaces = false // a suspect may be unknown to the ledger, and must stay one
+			a.batch = append(a.batch, deletion)
 		}
 	}
 	a.batch = append(a.batch, w)

@@ -219,6 +219,8 @@ func TestAWriteDoesNotBuildOnAKeyThatOnlyTheClusterHad(t *testing.T) {
 	to.run("RPUSH jobs done", "SET lock old", "SADD input stale")
 	f := follow(t, from.Endpoint, to.Endpoint)
 	from.run("RPUSH jobs new", "SET lock new NX", "SADD other m", "SUNIONSTORE union input other")
+	from.settle()
+	from.run("MULTI", "SWAPDB 0 1", "SELECT 1", "RPUSH jobs swapped", "SELECT 0", "EXEC")
 	f.finish(0)
 	from.wantSame(to)
 }

@@ -208,7 +208,7 @@ func (l *link) begin(c *conn, id string, offset int64) error {
 		return err
 	}
 	l.abandon(errSuperseded)
-	l.current = &history{id: id, start: offset, snapshot: snapshot, stream: stream, sameData: l.current == nil || id == l.id}
+	l.current = &history{id: id, start: offset, snapshot: snapshot, stream: stream, sameData: l.current == nil || l.current.sameData && id == l.id}
 	l.id = id
 	l.received = offset
 	l.histories <- l.current

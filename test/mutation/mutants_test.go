@@ -253,6 +253,8 @@ var ofMoves = []mutant{
 		edit{members, "range sets {", "range sets[:1] {"}),
 	plant("quorum-of-heirs-only", inSim("TestWhileSlotsMoveAWriteNeedsAMajorityOfTheOwners"),
 		edit{members, "range sets {", "range sets[len(sets)-1:] {"}),
+	plant("heirs-that-are-gone-seal-alone", guard{pkg: "coordinator/group", test: "TestTheFormerOwnersSealAGroupWhoseHeirsAreGone"},
+		edit{members, " && m.majorityVotes(g.heirs())", ""}),
 	plant("heirs-seal-a-move-that-has-not-ended", guard{pkg: "coordinator/group", test: "TestAGroupHasMovedOnlyIfTheNextStepEndedItsMove"},
 		edit{members, "next = view.Retired[i+1].Ring", ""}),
 	// The assertion goes too, since a program that crashes gives no verdict.

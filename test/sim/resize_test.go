@@ -246,6 +246,23 @@ func TestASealedGroupNeedsNoMajorityOfItsReplicas(t *testing.T) {
 	})
 }
 
+func TestAWriteThatWaitsForASealInVainIsToldWhy(t *testing.T) {
+	Run(t, layout(5), func(t *testing.T, c *Cluster) {
+		c.awaitSettled()
+		replicas := c.Nodes[0].Replicas("k")
+		a, away, removed := replicas[0], replicas[1], replicas[2]
+		away.PowerCut()
+		removed.PowerCut()
+		c.awaitDown(a, away)
+		c.awaitDown(a, removed)
+		go func() { _ = a.Remove(true, removed) }() // it may wait for the other
+		time.Sleep(10 * time.Second)
+		if reply := a.Do("INCR k"); !strings.Contains(reply, "former replicas have not let go") {
+			t.Errorf("INCR gives %s", reply)
+		}
+	})
+}
+
 func TestAHandoverOutlastsCrashesOfBothSides(t *testing.T) {
 	Run(t, layout(4), func(t *testing.T, c *Cluster) {
 		a, d := c.Node("a"), c.Node("d")
