@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -104,6 +105,9 @@ func (s *Store) actOnDamage(r *Reader, failure error, reloads int) error {
 		return w.lostElements()
 	})
 }
+
+// Err reports whether something that the Reader has found absent may only be unreadable. Nothing must be stored that rests on it.
+func (r *Reader) Err() error { return cmp.Or(r.view.Err(), r.lostElements()) }
 
 func (r *Reader) lostElements() error {
 	if len(r.lost) > 0 {

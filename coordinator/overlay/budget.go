@@ -26,6 +26,8 @@ const (
 	byteBudget = 128 << 20
 	// manyArguments is the number from which a command that adds or removes its arguments is Long at once.
 	manyArguments = 1 << 14
+	// changeBudget bounds the bytes that updates change, and so an entry: a short command can copy a long value.
+	changeBudget = 16 << 20
 )
 
 // budgetedRows shows no more rows once the budget of its run is spent.
@@ -108,3 +110,25 @@ func writesManyElements(r *request.Request) bool {
 	}
 	return len(r.Args) >= manyArguments && len(r.Keys) == 1 || r.Spec.UnpacksTo(manyArguments, r.Args)
 }
+
+// changedSince returns about how many bytes of changes an entry has gained since an earlier state of it.
+func changedSince(e, earlier *command.Entry) int {
+	size := max(e.Delta.Size()-earlier.Delta.Size(), 0)
+	for i := len(earlier.Changed); i < len(e.Changed); i++ {
+		size += e.Changed[i].Size()
+	}
+	return size
+}
+
+// admitChange counts what a command has changed. It reports false if that is far more than the command has brought,
+// which makes it Long.
+func (o *Overlay) admitChange(r *request.Request, size int) bool {
+	if size > changeBudget && !o.Unbudgeted && size > changeBudget+request.SizeOf([]*request.Request{r}) {
+		return false
+	}
+	o.changed += size
+	return true
+}
+
+// HasChangedMuch reports whether further updates should wait for another Overlay.
+func (o *Overlay) HasChangedMuch() bool { return o.changed > changeBudget }

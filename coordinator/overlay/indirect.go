@@ -63,6 +63,13 @@ func (o *Overlay) runIndirect(r *request.Request, writeReplyBytes int) Outcome {
 		call.Events = nil
 		return Ran
 	}
+	changed := 0
+	for _, d := range run.drafts[:run.inUse] {
+		changed += changedSince(d.entry, &command.Entry{})
+	}
+	if !o.admitChange(r, changed) {
+		return Long
+	}
 	o.used = o.used[:0]
 	for _, d := range run.drafts[:run.inUse] {
 		d.item.Adopt(d.entry)

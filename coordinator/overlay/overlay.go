@@ -80,6 +80,7 @@ type Overlay struct {
 	before  []command.Entry // the used items as an update found them
 	call    command.Call
 	minTime uint64 // the least time of a stamp
+	changed int    // bytes, by updates
 	run     indirectRun
 }
 
@@ -268,7 +269,7 @@ func (o *Overlay) Run(r *request.Request, writeReplyBytes int) (*command.Call, O
 	return call, Ran
 }
 
-// runUpdate runs an update, and takes its changes back if it is refused or Long for the size of its reply.
+// runUpdate runs an update, and takes its changes back if it is refused or Long for the size of its reply or of its changes.
 // That is rare, so it works on the items themselves: drafts would have every change merged twice.
 func (o *Overlay) runUpdate(r *request.Request, replyBytes int) Outcome {
 	o.before = o.before[:0]
@@ -276,7 +277,11 @@ func (o *Overlay) runUpdate(r *request.Request, replyBytes int) Outcome {
 		o.before = append(o.before, it.Entry)
 	}
 	r.Run(&o.call)
-	long := outputOf(&o.call) > replyBytes
+	changed := 0
+	for i, it := range o.used {
+		changed += changedSince(&it.Entry, &o.before[i])
+	}
+	long := outputOf(&o.call) > replyBytes || !o.admitChange(r, changed)
 	if !long && !o.call.Overflowed {
 		return Ran
 	}

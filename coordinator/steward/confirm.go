@@ -38,8 +38,8 @@ type confirmation struct {
 	head              record.Head // without its value
 	highest           record.Stamp
 	large             bool
-	// damaged means that the steward has lost its copy. It stays set if no majority of others has one.
-	damaged bool
+	// damaged means that the steward has lost its copy. If a majority of others has one, replaced is set instead.
+	damaged, replaced bool
 	// copies has those that differ.
 	copies []request.Copy
 }
@@ -127,13 +127,28 @@ func (r *round) confirm(cold coldKeys) error {
 	}
 	r.takeCopies(intact, r.preferSmall(intact, answers))
 
-	if len(damaged) > 0 {
-		answers, err := r.compare(damaged, 0, r.roll.OnlySelf(), deadline)
-		if err == nil {
-			for _, c := range damaged {
-				c.damaged = false
-			}
-			r.takeCopies(damaged, answers)
+	if len(damaged) == 0 {
+		return nil
+	}
+	return r.confirmDamaged(damaged, deadline)
+}
+
+// confirmDamaged takes keys that the steward has lost from a majority of the others. Without one only puts run
+// on them, and those must still be stamped above all that any majority has.
+func (r *round) confirmDamaged(keys []*confirmation, deadline time.Time) error {
+	answers, err := r.compare(keys, 0, r.roll.OnlySelf(), deadline)
+	if err == nil {
+		for _, c := range keys {
+			c.damaged = false
+			c.replaced = true
+		}
+		r.takeCopies(keys, answers)
+		return nil
+	}
+	answers, _ = r.compare(keys, 0, nil, deadline) // if the others have lost the keys too, there is nothing to be above
+	for _, found := range answers {
+		for _, d := range found {
+			r.ceiling = max(r.ceiling, d.Copy.Delta.Record.Highest().Time)
 		}
 	}
 	return nil
@@ -264,7 +279,7 @@ func (t *term) endReconciliation(r reconciliation) {
 func (r *round) absorbConfirmed() {
 	for _, c := range r.confirmed {
 		it := r.overlay.Get(c.Key)
-		it.Damaged = c.damaged
+		it.Damaged = c.damaged || it.Damaged && !c.replaced // the damage may have been found since it was asked about
 		if len(c.copies) == 0 && it.Digest() == c.Digest {
 			continue
 		}

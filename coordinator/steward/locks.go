@@ -7,6 +7,7 @@ import (
 	"dynonode/coordinator/paxos"
 	"dynonode/coordinator/request"
 	"dynonode/internal/record"
+	"dynonode/ring"
 )
 
 // lock is the keys of one transaction in one group. It begins as a lease, which is only in the
@@ -66,6 +67,20 @@ func (ls *locks) taken(pos record.Position, txn paxos.TxnID) bool {
 	}
 	l := ls.byKey[pos]
 	return l != nil && l.txn != txn || ls.reserved[pos] != nil
+}
+
+// leasedSlots returns the slots of the locks that are not committed.
+func (ls *locks) leasedSlots() *ring.SlotSet {
+	if ls.whole != nil && !ls.whole.held {
+		return ring.AllSlots()
+	}
+	slots := new(ring.SlotSet)
+	for pos, l := range ls.byKey {
+		if !l.held {
+			slots.Add(pos.Slot())
+		}
+	}
+	return slots
 }
 
 // othersHaveAny reports whether any transaction but txn has a lock.

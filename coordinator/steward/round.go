@@ -121,7 +121,7 @@ func (r *round) runIfWarm() (cold coldKeys, err error) {
 		return cold, err
 	}
 	cold.seq, err = r.Store.Update(func(store *storage.Writer) {
-		r.warming.apply(store, r.roll)
+		r.warming.apply(store, r.roll, &r.locks)
 		cold.keys = r.findCold(&store.Reader)
 		if len(cold.keys) == 0 {
 			r.runAndOffer(store)
@@ -328,7 +328,8 @@ func (r *round) runCommands(j *job, task *request.Task) (result request.Result, 
 	for i := range task.Commands {
 		c := &task.Commands[i]
 		writes := c.Kind != command.Read
-		if crowded && c.Spec.MayAdd(c.Args) || writes && len(r.body) > j.loggedBytes() {
+		entryIsFull := writes && len(r.body) > j.loggedBytes() || c.Kind == command.Update && r.overlay.HasChangedMuch()
+		if entryIsFull || crowded && c.Spec.MayAdd(c.Args) {
 			return request.Result{Status: request.Again, Body: r.body}, kept
 		}
 		if status := r.runCommand(j, c); status != request.Done {

@@ -63,16 +63,20 @@ func (w *warming) expect(replicas int) chan<- match {
 }
 
 // apply warms the slots that a quorum has matched, and that have not cooled since they were offered.
-func (w *warming) apply(store *storage.Writer, members *group.Members) {
+//
+// It leaves out those with a leased key. That may have taken a weak write which its transaction has not seen. While the
+// slot is cold, reads of the key wait here, and so do not show that write ahead of the transaction's.
+func (w *warming) apply(store *storage.Writer, members *group.Members, locks *locks) {
 	if len(w.matches) == 0 {
 		return
 	}
 	for len(w.matches) > 0 {
 		w.heard = append(w.heard, <-w.matches)
 	}
+	leased := locks.leasedSlots()
 	var matched []ring.NodeID
 	for slot := range members.Slots.All() {
-		if store.Warm(members.ID, slot) || !store.Offered(members.ID, slot) {
+		if store.Warm(members.ID, slot) || !store.Offered(members.ID, slot) || leased.Has(slot) {
 			continue
 		}
 		matched = matched[:0]

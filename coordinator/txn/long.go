@@ -3,14 +3,14 @@ package txn
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
-
-	"dynonode/internal/record"
 
 	"dynonode/coordinator/paxos"
 	"dynonode/coordinator/request"
 	"dynonode/internal/command"
 	"dynonode/internal/peer"
+	"dynonode/internal/record"
 	"dynonode/internal/wire"
 	"dynonode/ring"
 )
@@ -22,6 +22,12 @@ import (
 //
 //	question  level, the time to wait for leases, the command
 //	answer    its outcome; its events and author; the time that it ran for; the transaction's id and epoch; for each group its id, token and deltas
+
+// mostHandedBack bounds the deltas of an answer. Nobody renews the leases while that is on its way.
+const mostHandedBack = 16 << 20
+
+// errTooMuchToHandBack has the client's node run the command itself, where it can renew its deadline and its leases.
+var errTooMuchToHandBack = &request.Error{Code: request.TryAgain, Reason: "the command works through too much to be handed back"}
 
 // tryBesideSteward has a steward prepare the attempt, and reports whether it has.
 func (a *attempt) tryBesideSteward(r *request.Request, p plan) bool {
@@ -43,6 +49,9 @@ func (a *attempt) tryBesideSteward(r *request.Request, p plan) bool {
 	m := a.message(peer.OpLong, request.AppendRequests(question, []*request.Request{r}))
 	m.Deadline = m.Deadline.Add(max(a.ScriptTime-a.RequestTimeout/2, 0))
 	payload, err := a.Caller.Call(steward, m)
+	if refusal, ok := errors.AsType[*peer.Refusal](err); ok && refusal.Reason == errTooMuchToHandBack.Error() {
+		a.progress()
+	}
 	if err != nil {
 		return false
 	}
@@ -89,7 +98,11 @@ func (s *Service) handleLong(_ context.Context, m peer.Message) ([]byte, error) 
 	tries := retries{firstDeadline: deadline}
 	for {
 		a := s.newAttempt(o)
+		a.handBackBy = m.Deadline.Add(-s.RequestTimeout / 4)
 		a.prepare(&p, a.running(&r))
+		if slices.ContainsFunc(a.shares, func(sh *share) bool { return sh.changedBytes() > mostHandedBack }) {
+			a.fail(errTooMuchToHandBack)
+		}
 		if a.failure == nil {
 			a.stopRenewing()
 			return a.encodePrepared(&r, a.deadline.Sub(deadline)), nil

@@ -16,10 +16,10 @@ import (
 // A piece has at most this many elements, and stops at about this many bytes. A replica merges it in about 10 ms.
 const pieceElements, pieceBytes = 2048, 1 << 20
 
-// piecesFrom is the number of elements from which a group's deltas are staged in pieces.
-const piecesFrom = 2 * pieceElements
+// A group's deltas are staged in pieces from so many elements on, or so many bytes of them.
+const piecesFrom, piecesFromBytes = 2 * pieceElements, 8 * pieceBytes
 
-// HugeString is the length from which the chunks of a string are staged in pieces.
+// HugeString is the length from which a string is set under a lease, so that its chunks are staged in pieces.
 const HugeString = piecesFrom / chunkWeight * command.ChunkSize
 
 const chunkWeight = 2
@@ -33,7 +33,7 @@ func needsPieces(deltas []record.Delta) bool {
 			size += min(deltas[i].Elements[j].Size(), pieceBytes)
 		}
 	}
-	return total >= piecesFrom || size >= HugeString
+	return total >= piecesFrom || size >= piecesFromBytes
 }
 
 var errTooLarge = &request.Error{
@@ -41,13 +41,7 @@ var errTooLarge = &request.Error{
 }
 
 // tooLarge reports whether the share's changes are more than a group can hold.
-func (sh *share) tooLarge() bool {
-	size := 0
-	for i := range sh.changes {
-		size += sh.changes[i].Size()
-	}
-	return size > request.MaxStagedBytes
-}
+func (sh *share) tooLarge() bool { return sh.changedBytes() > request.MaxStagedBytes }
 
 // piecesOf yields runs of deltas that together merge like the given ones. What adds data comes first. Another data
 // centre gets the pieces one by one, and so sees an item that moves in both places for a while, and never in neither.

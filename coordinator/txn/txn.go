@@ -172,6 +172,8 @@ type attempt struct {
 	layout   *group.Layout
 	epoch    uint32
 	deadline time.Time
+	// handBackBy is zero unless the attempt is prepared for another node, whose deadline it cannot renew.
+	handBackBy time.Time
 	// resumed is when the command last went on after asking another node. It is zero until the command runs.
 	resumed time.Time
 	// waited is how long the command has waited for other nodes.
@@ -238,7 +240,13 @@ func (a *attempt) runBefore(keys []record.Key) {
 }
 
 // progress renews the deadline of a command that is working through much data.
-func (a *attempt) progress() { a.deadline = time.Now().Add(a.RequestTimeout) }
+func (a *attempt) progress() {
+	now := time.Now()
+	a.deadline = now.Add(a.RequestTimeout)
+	if !a.handBackBy.IsZero() && now.After(a.handBackBy) {
+		a.fail(errTooMuchToHandBack)
+	}
+}
 
 // pause comes before a wait for another node, and returns the function to call after it. Waiting counts
 // against the deadline, and computing against a script's time limit. Neither counts against the other.

@@ -135,11 +135,14 @@ func (a *attempt) collectDeltas() {
 
 // encodeChanges returns the changes as a run of deltas.
 func (sh *share) encodeChanges() []byte {
-	size := 0
+	return record.AppendDeltas(make([]byte, 0, sh.changedBytes()), sh.changes)
+}
+
+func (sh *share) changedBytes() (size int) {
 	for i := range sh.changes {
 		size += sh.changes[i].Size()
 	}
-	return record.AppendDeltas(make([]byte, 0, size), sh.changes)
+	return size
 }
 
 // The methods below make an attempt a command.Database.

@@ -112,9 +112,10 @@ func (s *Service) runHere(members *group.Members, requests []*request.Request, h
 
 	s.awaitEviction(requests, deadline)
 	w := &write{Service: s, members: members, issued: members.View.Epoch}
+	logged := false
 	seq, err := s.Store.Write(deadline, func(store *storage.Writer) (err error) {
 		rest, w.deltas, err = s.execute(&store.Reader, members, requests)
-		if err != nil || len(w.deltas) == 0 {
+		if err := cmp.Or(err, store.Err()); err != nil || len(w.deltas) == 0 {
 			return err
 		}
 		if hinted {
@@ -122,11 +123,17 @@ func (s *Service) runHere(members *group.Members, requests []*request.Request, h
 				return err
 			}
 		}
-		return store.Merge(storage.Prompt, w.deltas, w.issued)
+		err = store.Merge(storage.Prompt, w.deltas, w.issued)
+		logged = err == nil
+		return err
 	})
 	if err != nil {
 		w.reservation.Cancel()
-		return nil, err
+		if !logged {
+			return nil, err
+		}
+		request.Fail(requests, request.InDoubt(err)) // the store has broken down, and replays its log
+		return nil, nil
 	}
 	if len(w.deltas) == 0 {
 		return rest, nil
@@ -163,7 +170,7 @@ func (s *Service) execute(r *storage.Reader, members *group.Members, requests []
 
 	for i, req := range requests {
 		req.Err = nil
-		if slices.ContainsFunc(req.Keys, func(key record.Key) bool { return !setup.Usable(key) }) {
+		if o.HasChangedMuch() || slices.ContainsFunc(req.Keys, func(key record.Key) bool { return !setup.Usable(key) }) {
 			return requests[i:], o.AppendDeltas(nil), nil
 		}
 		switch outcome := o.RunHere(req); outcome {

@@ -17,6 +17,8 @@ func (s *Spec) MayWalk(args [][]byte) bool {
 		return false
 	case s.Name == "xadd": // an option starts with a letter, and an id does not
 		return len(args) > 2 && len(args[2]) > 0 && args[2][0] >= 'A'
+	case s.Name == "move" || s.Name == "renamenx": // they are Fast in Redis, which copies nothing
+		return true
 	case s.Has(Fast):
 		return len(args) > 2 && !s.Has(Grows) && countedPops[s.Name]
 	}

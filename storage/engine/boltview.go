@@ -25,6 +25,8 @@ type boltView struct {
 
 func (b *boltFile) Snapshot() Snapshot { return &boltView{file: b} }
 
+func (v *boltView) Err() error { return v.err }
+
 func (v *boltView) Close() error {
 	if v.tx != nil {
 		_ = v.tx.Rollback() // fails only for a transaction that has ended

@@ -84,7 +84,8 @@ type Snapshot interface {
 	Fetch(t Table, keys [][]byte)
 	// FetchElements is Fetch for what Elements reads, and for some rows of each collection.
 	FetchElements([]Collection)
-	// Close returns the failure, if there has been one.
+	// Err returns the failure, if there has been one so far. So does Close.
+	Err() error
 	Close() error
 }
 

@@ -217,17 +217,24 @@ func (p *pebbleDir) Sync() error {
 	}))
 }
 
-// Close leaves the database open if the disk holds it up. The store's log has all that is not flushed.
+// Close does not wait if the disk holds the database up: that is closed later, and can be opened again then. The store's log has all that is not flushed.
 func (p *pebbleDir) Close() error {
 	if p.db == nil {
 		return nil
 	}
 	closeOnce := sync.OnceValue(p.db.Close)
 	for {
-		// A compaction that meets damage holds nothing up.
-		if err := p.await(closeOnce); !errors.As(err, new(*disk.Damage)) {
-			return err
+		err := p.await(closeOnce)
+		if errors.As(err, new(*disk.Damage)) { // a compaction that meets damage holds nothing up
+			continue
 		}
+		if unfinished := p.unfinished; unfinished != nil {
+			go func() {
+				<-unfinished
+				_ = closeOnce() // the caller has been told of the trouble
+			}()
+		}
+		return err
 	}
 }
 
@@ -363,6 +370,8 @@ func (v *pebbleView) check(err error) (ok bool) {
 	}
 	return v.err == nil
 }
+
+func (v *pebbleView) Err() error { return v.err }
 
 func (v *pebbleView) Close() error {
 	for _, it := range v.open {

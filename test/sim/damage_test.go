@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"dynonode/internal/node"
+	"dynonode/internal/peer"
 	"dynonode/storage"
 )
 
@@ -101,13 +102,18 @@ func TestALostSlotCountsInNoQuorumUntilItHasRefilled(t *testing.T) {
 	})
 }
 
-// damageValue stops a node, flips a bit of a value in its data file, and starts it again.
-func (c *Cluster) damageValue(t *testing.T, n *Node, value string) {
-	for i := range 3 { // these push the value out of the latest entries
+// stopWithAllFlushed leaves what has been written so far in the node's data file only.
+func (c *Cluster) stopWithAllFlushed(n *Node) {
+	for i := range 3 { // these push it out of the latest entries
 		n.Expect("OK", "SET padding v%d", i)
 	}
 	c.AwaitQuiet()
 	n.Stop()
+}
+
+// damageValue stops a node, flips a bit of a value in its data file, and starts it again.
+func (c *Cluster) damageValue(t *testing.T, n *Node, value string) {
+	c.stopWithAllFlushed(n)
 	path := filepath.Join(n.Config.DataDir, "data.db")
 	content, err := os.ReadFile(path)
 	if err != nil || !bytes.Contains(content, []byte(value)) {
@@ -173,5 +179,55 @@ func TestAWeakListingGoesPastADamagedReplica(t *testing.T) {
 		c.damageValue(t, a, "precious-value")
 		away.Stop() // so that the key cannot be mended
 		a.Expect("key", "DC_ONE KEYS k*")
+	})
+}
+
+func TestAWeakUpdateBuildsOnNothingThatIsDamaged(t *testing.T) {
+	for name, harm := range map[string]func(*testing.T, *Cluster, *Node){
+		"an element": func(t *testing.T, c *Cluster, n *Node) { c.damageValue(t, n, "precious-value") },
+		"a page": func(t *testing.T, c *Cluster, n *Node) {
+			c.stopWithAllFlushed(n)
+			zeroPages(t, n, "precious-value")
+			n.Start()
+			c.AwaitHealthy()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			Run(t, layout(3), func(t *testing.T, c *Cluster) {
+				c.Nodes[0].Expect("1", "HSET h field precious-value")
+				expectAll(t, "1", pipe(c.Nodes[0], 0, 100, "HSET h other%d "+kilobyte))
+				first := c.Nodes[0].Replicas("h")[0]
+				harm(t, c, first)
+				c.Split(first) // so that the update runs there
+				c.awaitDown(first, c.Nodes[0].Replicas("h")[1])
+				first.Do("DC_ONE HSETNX h field usurper")
+				c.Heal()
+				time.Sleep(time.Minute)
+				c.expectEverywhere("precious-value", "HGET h field")
+			})
+		})
+	}
+}
+
+func TestAPutOnADamagedKeyWinsOverAWriteWhoseClockWasAhead(t *testing.T) {
+	Run(t, tapped(3), func(t *testing.T, c *Cluster) {
+		replicas := c.Nodes[0].Replicas("key")
+		ahead, damaged, other := replicas[0], replicas[1], replicas[2]
+		ahead.Expect("OK", "SET key precious-value")
+		c.damageValue(t, damaged, "precious-value")
+		damaged.Stop()
+		ahead.Skew(time.Hour)
+		ahead.Expect("OK", "SET key ahead")
+		ahead.Skew(0)
+		for i := range 3 { // these push it out of the latest entries
+			ahead.Expect("OK", "SET padding v%d", i)
+		}
+		ahead.Kill()
+		c.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpPrepare && m.From == other }) // so that the damaged one takes over
+		damaged.Start()
+		c.Await(time.Minute, "a put succeeds", func() bool { return damaged.Do("SET key later") == "OK" })
+		ahead.Start()
+		c.AwaitHealthy()
+		other.Expect("later", "GET key")
 	})
 }

@@ -68,3 +68,14 @@ func TestLargeValuesAreReapedAcrossASlowLink(t *testing.T) {
 		c.Await(3*time.Minute, "the keys are gone", func() bool { return home.Status().Keys == 0 })
 	})
 }
+
+func TestAScriptThatChangesMuchRunsThroughAnyNode(t *testing.T) {
+	runTrio(t, layout(3), func(t *testing.T, g *trio) {
+		g.a.Expect("OK", "SET source %s", strings.Repeat("v", 17<<20))
+		g.setAllLinks(simnet.Link{Rate: 20e6})
+		client := g.b.Dial("")
+		defer client.Close()
+		const script = "redis.call('DBSIZE') return redis.call('COPY', 'source', 'target')" // DBSIZE needs leases
+		expectReply(t, "the script", client.exchange(time.Minute, []string{"EVAL", script, "0"})[0], "1")
+	})
+}

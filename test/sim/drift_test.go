@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	wirerequest "dynonode/coordinator/request"
 	"dynonode/internal/peer"
 )
 
@@ -150,5 +151,26 @@ func TestABlockingPopAcrossGroupsWaitsIfItsKeyHasVanished(t *testing.T) {
 		time.Sleep(time.Second)
 		c.Nodes[0].Expect("1", "ZADD %s 1 m", absent)
 		w.expect(t, time.Second, absent+" m 1")
+	})
+}
+
+// The leased INCR has not seen the weak write. A read that sees that write must then see the INCR too.
+func TestNoReadSeesAWeakWriteBeforeALeasedCommandThatMissedIt(t *testing.T) {
+	runTrio(t, tapped(3), func(t *testing.T, g *trio) {
+		g.warmUp()
+		client := g.b.Dial(eachSafe)
+		defer client.Close()
+		decision := g.Intercept(Delayed, taskOf(wirerequest.Decide, func(*wirerequest.Bundle, wirerequest.Task) bool { return true }))
+		go client.Pipeline(lines("MULTI; DBSIZE; INCR x; EXEC")...)
+		decision.AwaitHit()
+		g.a.Expect("101", "DC_ONE INCRBY x 100")
+		for range 20 { // these would warm the slot
+			g.advance()
+			time.Sleep(10 * time.Millisecond)
+		}
+		read := g.c.begin("GET x")
+		time.Sleep(50 * time.Millisecond)
+		decision.Lift()
+		awaitReply(t, read, "102")
 	})
 }

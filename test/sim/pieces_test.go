@@ -2,12 +2,14 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"dynonode/coordinator/paxos"
+	wirerequest "dynonode/coordinator/request"
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
 	"dynonode/test/linear"
@@ -173,4 +175,58 @@ func TestATakeoverOutlastsTheTransferOfStagedPieces(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		g.b.Expect("OK", "SET after v")
 	})
+}
+
+// largestEntry notes the size of the largest entry that is sent from now on.
+func (c *Cluster) largestEntry() *atomic.Int64 {
+	var largest atomic.Int64
+	c.Intercept(Refused, func(m Message) bool {
+		if m.Op == peer.OpEntry {
+			largest.Store(max(largest.Load(), int64(len(m.Payload))))
+		}
+		return false
+	})
+	return &largest
+}
+
+func TestEveryCommandThatMovesALargeKeyGoesInPieces(t *testing.T) {
+	for _, line := range []string{"MOVE source 1", "RENAMENX source target"} {
+		runTrio(t, tapped(3), func(t *testing.T, g *trio) {
+			g.a.Expect("OK", "SET source v")
+			fillSet(g.a, "source", "new", largeSet)
+			staged := g.Intercept(Delayed, taskOf(wirerequest.Stage, func(*wirerequest.Bundle, wirerequest.Task) bool { return true }))
+			reply := g.b.begin("%s", line)
+			staged.AwaitHit()
+			staged.Lift()
+			awaitReply(t, reply, "1")
+		})
+	}
+}
+
+func TestManyCopiesDoNotMakeOneHugeEntry(t *testing.T) {
+	const valueBytes, copies = 4 << 20, 12
+	var pipeline [][]string
+	for i := range copies {
+		pipeline = append(pipeline, []string{"COPY", "source", fmt.Sprint("target", i)})
+	}
+	for name, commands := range map[string][][]string{
+		"a pipeline":    pipeline,
+		"a transaction": slices.Concat(lines("MULTI"), pipeline, lines("EXEC")),
+	} {
+		t.Run(name, func(t *testing.T) {
+			runTrio(t, tapped(3), func(t *testing.T, g *trio) {
+				g.a.Expect("OK", "SET source %s", strings.Repeat("v", valueBytes))
+				g.advance()
+				g.advance()
+				largest := g.largestEntry()
+				client := g.a.Dial("")
+				defer client.Close()
+				client.Pipeline(commands...)
+				g.b.Expect(fmt.Sprint(valueBytes), "STRLEN target%d", copies-1)
+				if size := largest.Load(); size >= copies*valueBytes {
+					t.Errorf("an entry has %d MiB", size>>20)
+				}
+			})
+		})
+	}
 }
