@@ -230,8 +230,8 @@ func (p *pebbleDir) Close() error {
 		}
 		if unfinished := p.unfinished; unfinished != nil {
 			go func() {
-				<-unfinished
-				_ = closeOnce() // the caller has been told of the trouble
+				<-unfinished    //nolint:errcheck // its caller was told that it had failed
+				_ = closeOnce() // nobody waits for the outcome
 			}()
 		}
 		return err
