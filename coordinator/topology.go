@@ -110,7 +110,11 @@ func (c *Coordinator) topology(order func(*group.Members) []*gossip.Node) (Topol
 	}
 	t := Topology{Epoch: view.Epoch}
 	places, self := map[ring.NodeID]int{}, 0 // places in t.Shards
-	for _, node := range view.Nodes {
+	nodes := view.Nodes
+	if !slices.Contains(nodes, view.Self) { // it has left the cluster, and is about to stop
+		nodes = append(slices.Clone(nodes), view.Self)
+	}
+	for _, node := range nodes {
 		address := c.cfg.Members.ClientAddress(node.Member)
 		if node.DC != view.Self.DC || address == "" && node != view.Self {
 			continue

@@ -263,6 +263,15 @@ func TestAWriteThatWaitsForASealInVainIsToldWhy(t *testing.T) {
 	})
 }
 
+func TestANodeThatHasLeftStillKnowsItself(t *testing.T) {
+	Run(t, layout(4), func(t *testing.T, c *Cluster) {
+		leaver := c.Node("d")
+		id := leaver.Do("CLUSTER MYID")
+		must(t, leaver.Decommission(false))
+		leaver.Expect(id, "CLUSTER MYID")
+	})
+}
+
 func TestAHandoverOutlastsCrashesOfBothSides(t *testing.T) {
 	Run(t, layout(4), func(t *testing.T, c *Cluster) {
 		a, d := c.Node("a"), c.Node("d")
