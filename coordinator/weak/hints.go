@@ -64,13 +64,13 @@ func (s *Service) CanDeliver(to ring.NodeID) bool {
 	return node == nil || node.Lifecycle.Leaves() || recipient(view, node) != nil || view.Self.Lifecycle == roster.Departing
 }
 
-// Deliver delivers a run of hints. Those for a node that leaves are dropped: its pending owners stream from
-// the other replicas. So are those behind the write barrier, which the replicas have converged on. A node that
-// is leaving itself passes on those that it cannot deliver.
+// Deliver delivers a run of hints. Those for a node of this data centre that leaves are dropped: its pending owners
+// stream from the other replicas. So are those behind the write barrier, which the replicas have converged on. A node
+// that is leaving itself passes on those that it cannot deliver.
 func (s *Service) Deliver(ctx context.Context, to ring.NodeID, hints []byte) error {
 	view := s.Caller.View()
 	node := view.Node(to)
-	if node == nil || node.Lifecycle.Leaves() {
+	if node == nil || node.Lifecycle.Leaves() && (node.DC == view.Self.DC || recipient(view, node) == nil) {
 		return nil
 	}
 	err := send(ctx, view, recipient(view, node), hints)

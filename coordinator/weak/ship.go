@@ -101,14 +101,17 @@ func (s *Service) handleShip(_ context.Context, m peer.Message) ([]byte, error) 
 }
 
 func (s *Service) takeShipped(g *group.Group, deltas []byte, issued uint32, deadline time.Time) error {
+	full := false
 	if members := s.Caller.Members(g); len(members.Candidates) > 0 && members.InReach() {
 		timeout := min(s.RequestTimeout, time.Until(deadline)/2)
 		result, err := s.Sender.Do(g, request.Task{Kind: request.Merge, Epoch: issued, Deltas: deltas}, time.Now().Add(timeout))
 		if err == nil && result.Status == request.Done {
 			return nil
 		}
+		full = err == nil && result.Status == request.Full
 	}
-	w := &write{Service: s, members: s.Caller.Members(g), deltas: deltas, issued: issued}
+	// If all replicas are full, the sender tries again and again. Each try would leave more hints here.
+	w := &write{Service: s, members: s.Caller.Members(g), deltas: deltas, issued: issued, unhinted: full}
 	if err := w.spread(false, deadline); err != nil {
 		return err
 	}

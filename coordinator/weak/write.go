@@ -27,6 +27,8 @@ type write struct {
 	issued  uint32 // the roster's epoch when they were made
 	// merged is zero unless the local replica has merged them already.
 	merged storage.Seq
+	// unhinted leaves the replicas that miss the write to anti-entropy.
+	unhinted bool
 
 	// down has the replicas whose hints count in place of their answers, in the reserved space.
 	down        []ring.NodeID
@@ -103,7 +105,7 @@ func (w *write) spread(ship bool, deadline time.Time) *request.Error {
 	near := members.Nearest(members.All, 0)
 	for _, node := range members.All {
 		if !slices.Contains(near, node) && !slices.Contains(w.down, node.ID) {
-			w.Hint(node, w.issued, w.deltas)
+			w.missedBy(node)
 		}
 	}
 	for _, node := range near {
@@ -144,6 +146,12 @@ func (w *write) spread(ship bool, deadline time.Time) *request.Error {
 	return nil
 }
 
+func (w *write) missedBy(node *gossip.Node) {
+	if !w.unhinted {
+		w.Hint(node, w.issued, w.deltas)
+	}
+}
+
 func (w *write) send(node *gossip.Node, pace storage.Pace, done peer.Answer) {
 	m := peer.Message{
 		Op: peer.OpMerge, Epoch: w.members.View.Epoch, Deadline: time.Now().Add(max(w.PeerTimeout, w.RequestTimeout)),
@@ -151,7 +159,7 @@ func (w *write) send(node *gossip.Node, pace storage.Pace, done peer.Answer) {
 	}
 	w.Caller.Send(node, m, func(_ []byte, err error) {
 		if err != nil {
-			w.Hint(node, w.issued, w.deltas)
+			w.missedBy(node)
 		}
 		done(nil, err)
 	})

@@ -202,3 +202,21 @@ func TestALeavingNodePassesOnTheHintsThatAFullReplicaRefuses(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullDataCentreMakesNoHintsOfWhatItRefuses(t *testing.T) {
+	Run(t, layout(1, 2), func(t *testing.T, c *Cluster) {
+		near, far := c.DC("dc1")[0], c.DC("dc2")
+		c.fillPastTheCeiling(far[0], "")
+		far[1].Stop()
+		far[1].Config.MaxDisk = smallQuota
+		for _, n := range far {
+			n.Start()
+		}
+		c.AwaitHealthy()
+		near.Expect("OK", "SET refused v")
+		time.Sleep(time.Minute)
+		if hints := far[0].Metric("dynonode_hints_pending") + far[1].Metric("dynonode_hints_pending"); hints > 0 {
+			t.Errorf("%v hints have been made", hints)
+		}
+	})
+}
