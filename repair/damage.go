@@ -135,7 +135,7 @@ func (s *Service) pullLost(ctx context.Context, from *gossip.Node, slots []ring.
 		}
 		return nil
 	}
-	if !isDamageOfPeer(err) {
+	if !peer.IsRefusalFor(err, storage.ErrDamaged) {
 		return err
 	}
 	if half := len(slots) / 2; half > 0 {
@@ -146,11 +146,6 @@ func (s *Service) pullLost(ctx context.Context, from *gossip.Node, slots []ring.
 	}
 	ring.AddTo(r.partial, from.ID, slots[0])
 	return nil
-}
-
-func isDamageOfPeer(err error) bool {
-	refusal, ok := errors.AsType[*peer.Refusal](err)
-	return ok && refusal.Reason == storage.ErrDamaged.Error()
 }
 
 // repairRecords reports whether no damaged record is left.
@@ -186,7 +181,7 @@ func (s *Service) pullRecord(ctx context.Context, from *gossip.Node, pos record.
 	}
 	slot := new(ring.SlotSet)
 	slot.Add(pos.Slot())
-	if isDamageOfPeer(err) && s.pullRoutinely(ctx, from, slot) == nil {
+	if peer.IsRefusalFor(err, storage.ErrDamaged) && s.pullRoutinely(ctx, from, slot) == nil {
 		ring.AddTo(r.partial, from.ID, pos.Slot())
 	}
 }

@@ -266,6 +266,11 @@ func (p *pull) fetch(ctx context.Context, ranges []merkle.Range) error {
 				return err
 			}
 		}
+		if p.whole && p.scope.key == nil && len(answer.large) > 0 { // as at the end of pullDurably
+			if _, err := p.ask(ctx, peer.OpFetch, question); err != nil {
+				return err
+			}
+		}
 		ranges = ranges[answer.rangesDone:]
 		from = answer.next
 	}

@@ -253,12 +253,16 @@ func (l *lease) rows(in *wire.Reader) (payload []byte, _ *fault) {
 	if in.Err() != nil {
 		return nil, errLeaseLost
 	}
+	damaged := false
 	_, err := l.term.c.cfg.Store.Read(func(r *storage.Reader) {
 		found := r.Get(key)
+		damaged = found.Damaged
 		payload = pageOf(found.Collection().Rows(), from, reverse, int(limit)).append(nil)
 	})
 	if err != nil {
 		return nil, declined(err)
+	} else if damaged {
+		return nil, errDamaged
 	} else if l.term.disowned(l.term.slots.All()) {
 		return nil, errNotOwner
 	}

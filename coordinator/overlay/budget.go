@@ -120,15 +120,13 @@ func changedSince(e, earlier *command.Entry) int {
 	return size
 }
 
-// admitChange counts what a command has changed. It reports false if that is far more than the command has brought,
-// which makes it Long.
+// admitChange counts what a command has changed. It reports false, which makes the command Long, if the Overlay has no room
+// for that. One that has changed little more than it has brought is always admitted.
 func (o *Overlay) admitChange(r *request.Request, size int) bool {
-	if size > changeBudget && !o.Unbudgeted && size > changeBudget+request.SizeOf([]*request.Request{r}) {
+	const little = 4 * command.ChunkSize
+	if o.changed+size > changeBudget && !o.Unbudgeted && size > little+request.SizeOf([]*request.Request{r}) {
 		return false
 	}
 	o.changed += size
 	return true
 }
-
-// HasChangedMuch reports whether further updates should wait for another Overlay.
-func (o *Overlay) HasChangedMuch() bool { return o.changed > changeBudget }

@@ -39,6 +39,9 @@ func (it *Item) Absorb(cells record.Record, elements []record.Element) {
 	it.Entry.Absorb(cells, elements)
 }
 
+// StampAbove has writes to the key stamped above a time.
+func (it *Item) StampAbove(time uint64) { it.highest = max(it.highest, time) }
+
 // Digest returns the digest of the key as it is stored.
 func (it *Item) Digest() record.Digest { return it.digest }
 

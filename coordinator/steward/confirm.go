@@ -40,6 +40,8 @@ type confirmation struct {
 	large             bool
 	// damaged means that the steward has lost its copy. If a majority of others has one, replaced is set instead.
 	damaged, replaced bool
+	// above is the highest time of the other copies of a key that stays damaged.
+	above uint64
 	// copies has those that differ.
 	copies []request.Copy
 }
@@ -145,10 +147,15 @@ func (r *round) confirmDamaged(keys []*confirmation, deadline time.Time) error {
 		r.takeCopies(keys, answers)
 		return nil
 	}
-	answers, _ = r.compare(keys, 0, nil, deadline) // if the others have lost the keys too, there is nothing to be above
-	for _, found := range answers {
-		for _, d := range found {
-			r.ceiling = max(r.ceiling, d.Copy.Delta.Record.Highest().Time)
+	for _, c := range keys { // one by one, since a replica that has lost one of them too refuses the whole question
+		answers, err := r.compare([]*confirmation{c}, 0, nil, deadline)
+		if err != nil && !peer.IsRefusalFor(err, storage.ErrDamaged) {
+			return err
+		}
+		for _, found := range answers {
+			for _, d := range found {
+				c.above = max(c.above, d.Copy.Delta.Record.Highest().Time)
+			}
 		}
 	}
 	return nil
@@ -280,6 +287,7 @@ func (r *round) absorbConfirmed() {
 	for _, c := range r.confirmed {
 		it := r.overlay.Get(c.Key)
 		it.Damaged = c.damaged || it.Damaged && !c.replaced // the damage may have been found since it was asked about
+		it.StampAbove(c.above)
 		if len(c.copies) == 0 && it.Digest() == c.Digest {
 			continue
 		}

@@ -108,7 +108,7 @@ func (r *round) runIfWarm() (cold coldKeys, err error) {
 	// Running commands only reads the store. Warming slots changes it, and must do so at the same instant.
 	warming := false
 	cold.seq, err = r.Store.Read(func(reader *storage.Reader) {
-		warming = len(r.warming.matches) > 0 || r.offerIsDue(reader, r.now)
+		warming = r.warming.hasNews(&r.locks) || r.offerIsDue(reader, r.now)
 		if warming {
 			return
 		}
@@ -328,8 +328,7 @@ func (r *round) runCommands(j *job, task *request.Task) (result request.Result, 
 	for i := range task.Commands {
 		c := &task.Commands[i]
 		writes := c.Kind != command.Read
-		entryIsFull := writes && len(r.body) > j.loggedBytes() || c.Kind == command.Update && r.overlay.HasChangedMuch()
-		if entryIsFull || crowded && c.Spec.MayAdd(c.Args) {
+		if crowded && c.Spec.MayAdd(c.Args) || writes && len(r.body) > j.loggedBytes() {
 			return request.Result{Status: request.Again, Body: r.body}, kept
 		}
 		if status := r.runCommand(j, c); status != request.Done {

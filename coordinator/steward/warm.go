@@ -21,7 +21,12 @@ type warming struct {
 
 	matches chan match
 	heard   []match
+	// heldBack means that a lease has kept a slot from being judged by what has been heard.
+	heldBack bool
 }
+
+// hasNews reports whether apply may find a slot to warm.
+func (w *warming) hasNews(locks *locks) bool { return len(w.matches) > 0 || w.heldBack && !locks.any() }
 
 // match is the slots in which a replica had what the steward offered.
 type match struct {
@@ -67,16 +72,21 @@ func (w *warming) expect(replicas int) chan<- match {
 // It leaves out those with a leased key. That may have taken a weak write which its transaction has not seen. While the
 // slot is cold, reads of the key wait here, and so do not show that write ahead of the transaction's.
 func (w *warming) apply(store *storage.Writer, members *group.Members, locks *locks) {
-	if len(w.matches) == 0 {
+	if !w.hasNews(locks) {
 		return
 	}
+	w.heldBack = false
 	for len(w.matches) > 0 {
 		w.heard = append(w.heard, <-w.matches)
 	}
 	leased := locks.leasedSlots()
 	var matched []ring.NodeID
 	for slot := range members.Slots.All() {
-		if store.Warm(members.ID, slot) || !store.Offered(members.ID, slot) || leased.Has(slot) {
+		if store.Warm(members.ID, slot) || !store.Offered(members.ID, slot) {
+			continue
+		}
+		if leased.Has(slot) {
+			w.heldBack = true
 			continue
 		}
 		matched = matched[:0]

@@ -3,7 +3,6 @@ package txn
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"dynonode/coordinator/paxos"
@@ -23,8 +22,8 @@ import (
 //	question  level, the time to wait for leases, the command
 //	answer    its outcome; its events and author; the time that it ran for; the transaction's id and epoch; for each group its id, token and deltas
 
-// mostHandedBack bounds the deltas of an answer. Nobody renews the leases while that is on its way.
-const mostHandedBack = 16 << 20
+// mostHandedBack bounds the reply and the deltas of an answer. Nobody renews the leases while that is on its way.
+const mostHandedBack = 8 << 20
 
 // errTooMuchToHandBack has the client's node run the command itself, where it can renew its deadline and its leases.
 var errTooMuchToHandBack = &request.Error{Code: request.TryAgain, Reason: "the command works through too much to be handed back"}
@@ -49,7 +48,7 @@ func (a *attempt) tryBesideSteward(r *request.Request, p plan) bool {
 	m := a.message(peer.OpLong, request.AppendRequests(question, []*request.Request{r}))
 	m.Deadline = m.Deadline.Add(max(a.ScriptTime-a.RequestTimeout/2, 0))
 	payload, err := a.Caller.Call(steward, m)
-	if refusal, ok := errors.AsType[*peer.Refusal](err); ok && refusal.Reason == errTooMuchToHandBack.Error() {
+	if peer.IsRefusalFor(err, errTooMuchToHandBack) {
 		a.progress()
 	}
 	if err != nil {
@@ -100,7 +99,11 @@ func (s *Service) handleLong(_ context.Context, m peer.Message) ([]byte, error) 
 		a := s.newAttempt(o)
 		a.handBackBy = m.Deadline.Add(-s.RequestTimeout / 4)
 		a.prepare(&p, a.running(&r))
-		if slices.ContainsFunc(a.shares, func(sh *share) bool { return sh.changedBytes() > mostHandedBack }) {
+		size := len(r.Reply)
+		for _, sh := range a.shares {
+			size += sh.changedBytes()
+		}
+		if size > mostHandedBack {
 			a.fail(errTooMuchToHandBack)
 		}
 		if a.failure == nil {

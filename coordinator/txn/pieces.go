@@ -16,7 +16,7 @@ import (
 // A piece has at most this many elements, and stops at about this many bytes. A replica merges it in about 10 ms.
 const pieceElements, pieceBytes = 2048, 1 << 20
 
-// A group's deltas are staged in pieces from so many elements on, or so many bytes of them.
+// A group's deltas are staged in pieces from so many elements on, or so many bytes.
 const piecesFrom, piecesFromBytes = 2 * pieceElements, 8 * pieceBytes
 
 // HugeString is the length from which a string is set under a lease, so that its chunks are staged in pieces.
@@ -29,6 +29,7 @@ func needsPieces(deltas []record.Delta) bool {
 	total, size := 0, 0
 	for i := range deltas {
 		total += weight(deltas[i].Elements)
+		size += min(deltas[i].Record.Size(), pieceBytes)
 		for j := range deltas[i].Elements {
 			size += min(deltas[i].Elements[j].Size(), pieceBytes)
 		}

@@ -78,6 +78,10 @@ func TestLargeElementsGoInPiecesUnlessThereIsOnlyOne(t *testing.T) {
 	if !needsPieces(sharingOneValue(40, 1<<20)) {
 		t.Error("40 fields of 1 MiB go in one entry")
 	}
+	short := record.Delta{Record: record.Record{Head: record.Head{Value: make([]byte, 900<<10)}}}
+	if !needsPieces(slices.Repeat([]record.Delta{short}, 40)) {
+		t.Error("40 strings of 900 KiB go in one entry")
+	}
 	if needsPieces(sharingOneValue(1, 40<<20)) {
 		t.Error("one field of 40 MiB is staged")
 	}

@@ -170,7 +170,7 @@ func (s *Service) execute(r *storage.Reader, members *group.Members, requests []
 
 	for i, req := range requests {
 		req.Err = nil
-		if o.HasChangedMuch() || slices.ContainsFunc(req.Keys, func(key record.Key) bool { return !setup.Usable(key) }) {
+		if slices.ContainsFunc(req.Keys, func(key record.Key) bool { return !setup.Usable(key) }) {
 			return requests[i:], o.AppendDeltas(nil), nil
 		}
 		switch outcome := o.RunHere(req); outcome {

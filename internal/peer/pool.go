@@ -30,6 +30,12 @@ type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return r.Reason }
 
+// IsRefusalFor reports whether err is that of a call whose handler has failed with cause.
+func IsRefusalFor(err, cause error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Reason == cause.Error()
+}
+
 // Lane chooses one of the connections to a peer. Each has a queue of its own.
 type Lane uint8
 

@@ -88,7 +88,7 @@ var ofTheStore = []mutant{
 	plant("weak-update-trusts-a-failed-read", inSim("TestAWeakUpdateBuildsOnNothingThatIsDamaged"),
 		edit{"coordinator/weak/run.go", "cmp.Or(err, store.Err()); err", "cmp.Or(err); err"}),
 	plant("leased-slot-warms", inSim("TestNoReadSeesAWeakWriteBeforeALeasedCommandThatMissedIt"),
-		edit{"coordinator/steward/warm.go", " || leased.Has(slot) {", " || leased.Has(slot) && false {"}),
+		edit{"coordinator/steward/warm.go", "if leased.Has(slot) {", "if leased.Has(slot) && false {"}),
 	plant("direct-merge-stays-warm", inStorage("TestAChangeOutsideAnEntryCoolsItsSlot"),
 		edit{"storage/warm.go", "if !w.inEntry {", "if false {"}),
 	plant("duplicate-answered-before-sync", inStorage("TestADuplicateEntryWaitsForTheSyncOfTheFirst"),
