@@ -63,8 +63,13 @@ func (s *Service) hasLost(sc scope) bool {
 // hasLostAKey is hasLost for single keys. It does not hold for the fetch of one position, or two replicas with
 // damaged keys in the same slot could not mend each other.
 func (s *Service) hasLostAKey(sc scope) bool {
-	inScope := func(pos record.Position) bool { return sc.slots.Has(pos.Slot()) }
-	return !sc.routine && sc.key == nil && slices.ContainsFunc(s.cfg.Store.Damage(), inScope)
+	inScope := func(pos record.Position) bool {
+		if sc.key != nil {
+			return pos == sc.key.Pos
+		}
+		return sc.slots.Has(pos.Slot())
+	}
+	return !sc.routine && slices.ContainsFunc(s.cfg.Store.Damage(), inScope)
 }
 
 func (s *Service) answerCompare(ctx context.Context, _ uint32, sc scope, in *wire.Reader) ([]byte, error) {

@@ -98,7 +98,7 @@ func (b *answerBuilder) addElement(hash uint64, e record.Element) (more bool) {
 func (s *Service) answerFetch(_ context.Context, _ uint32, sc scope, in *wire.Reader) ([]byte, error) {
 	whole := in.Bool()
 	from := record.Position(in.Uint64())
-	if !whole && s.hasLostAKey(sc) {
+	if (!whole || sc.key != nil) && s.hasLostAKey(sc) {
 		return nil, storage.ErrDamaged
 	}
 	var b answerBuilder

@@ -81,10 +81,6 @@ func (s *Service) pullDurably(ctx context.Context, p *pull, meter *job.Meter) er
 	if err := p.run(ctx); err != nil {
 		return err
 	}
-	// The answers about a key's elements do not tell of damage that the peer has found since it named the key. This one does.
-	if _, _, err := p.compareLevel(ctx, nil); err != nil {
-		return fmt.Errorf("%s: %w", p.from.Name, err)
-	}
 	if err := s.cfg.Store.Sync(time.Now().Add(p.timeout)); err != nil {
 		return err
 	}
@@ -266,11 +262,6 @@ func (p *pull) fetch(ctx context.Context, ranges []merkle.Range) error {
 				return err
 			}
 		}
-		if p.whole && p.scope.key == nil && len(answer.large) > 0 { // as at the end of pullDurably
-			if _, err := p.ask(ctx, peer.OpFetch, question); err != nil {
-				return err
-			}
-		}
 		ranges = ranges[answer.rangesDone:]
 		from = answer.next
 	}
@@ -287,7 +278,11 @@ func (p *pull) compareElements(ctx context.Context, large largeKey) error {
 	inner := *p
 	inner.scope = within(large.key)
 	inner.report = func(_ ring.Slot, fetched uint64) { p.report(large.key.Slot(), fetched) }
-	return inner.compare(ctx, root)
+	err = inner.compare(ctx, root)
+	if p.scope.routine && peer.IsRefusalFor(err, storage.ErrDamaged) { // anti-entropy goes on with the other keys
+		return nil
+	}
+	return err
 }
 
 // fetchAt merges the peer's keys at one position. It fails if the peer has lost one of them.

@@ -78,7 +78,7 @@ var ofTheStore = []mutant{
 	plant("lost-slot-is-pulled-as-whole", inSim("TestALostSlotCountsInNoQuorumUntilItHasRefilled"),
 		edit{"repair/answer.go", "return !lost.Empty()", "return false"}),
 	plant("damaged-key-is-streamed-as-absent", inSim("TestAMoveWaitsForTheOnlyCopyOfADamagedKey"),
-		edit{"repair/answer.go", "return !sc.routine && sc.key == nil && ", "return false && "}),
+		edit{"repair/answer.go", "return !sc.routine && slices", "return false && slices"}),
 	plant("listing-leaves-out-a-damaged-key", inSim("TestAListingLeavesOutNoDamagedKey"),
 		edit{"coordinator/keyspace/listing.go", "ScanEveryValue(", "ScanValues("}),
 	plant("weak-read-deletes-what-looks-expired", inSim("TestAWeakReadLeavesAKeyThatLooksExpired"),
