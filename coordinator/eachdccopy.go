@@ -17,8 +17,8 @@ import (
 // copyBytes is about the most that the keys of one batch may weigh, so that they cross between data centres by its deadline.
 const copyBytes = 256 << 10
 
-// fetchAllowance is how much longer the copy of a large collection may take. Each step of it has a timeout of its own.
-const fetchAllowance = request.Allowance(time.Second)
+// The copy of large collections may take copyTime longer for each copyBytes of them. Each step of it has a timeout of its own.
+const copyTime = 250 * time.Millisecond
 
 // countLight returns how many of requests, from the first on, have keys of up to about copyBytes. It goes by the local
 // store, which has the keys of the reaper and of eviction, but not those of every client.
@@ -71,7 +71,7 @@ func (e *eachDC) copyKeys(keys []record.Key, from, to string) *Error {
 		}
 	}
 	// Even the first step may have to wait for the elements: they are shipped over the same link.
-	extra := fetchAllowance.For(elementBytes)
+	extra := time.Duration(elementBytes/copyBytes) * copyTime
 	deadline := e.deadline.get().Add(extra)
 	if err := e.mergeInto(to, deltas, deadline); err != nil {
 		return err

@@ -270,14 +270,21 @@ func (p *pull) fetch(ctx context.Context, ranges []merkle.Range) error {
 
 // compareElements pulls the elements of a key, unless all that the peer has of it is deleted here.
 func (p *pull) compareElements(ctx context.Context, large largeKey) error {
-	deleted := false
-	_, err := p.store.Read(func(r *storage.Reader) { deleted = r.Get(large.key).Record.Head.Kills(large.highest) })
+	var deleted, fitsOneAnswer bool
+	_, err := p.store.Read(func(r *storage.Reader) {
+		found := r.Get(large.key)
+		deleted = found.Record.Head.Kills(large.highest)
+		fitsOneAnswer = found.Elements == nil || found.Elements.Bytes < fetchBytes
+	})
 	if err != nil || deleted {
 		return err
 	}
 	inner := *p
 	inner.scope = within(large.key)
 	inner.report = func(_ ring.Slot, fetched uint64) { p.report(large.key.Slot(), fetched) }
+	if p.pace == nil && fitsOneAnswer { // a client waits, and each level of the tree would cost it a round trip
+		return inner.fetch(ctx, root)
+	}
 	err = inner.compare(ctx, root)
 	if p.scope.routine && peer.IsRefusalFor(err, storage.ErrDamaged) { // anti-entropy goes on with the other keys
 		return nil

@@ -59,6 +59,21 @@ func TestALongCommandInEachDataCentreRenewsItsDeadline(t *testing.T) {
 	})
 }
 
+func TestALargeListThatEachDataCentreWritesIsCopiedInFewTrips(t *testing.T) {
+	Run(t, layout(1, 1).with(noHealing), func(_ *testing.T, c *Cluster) {
+		home, far := c.DC("dc1")[0], c.DC("dc2")[0]
+		c.Split(far)
+		c.awaitDown(home, far)
+		pushNumbers(home, "k", 0, 1000)
+		pushNumbers(far, "k", 0, 1000)
+		c.Heal()
+		c.AwaitHealthy()
+		c.setAllLinks(simnet.Link{Delay: 80 * time.Millisecond})
+		home.Expect("2001", "%s RPUSH k last", eachSafe)
+		far.Expect("2001", "DYNO.LOCAL LLEN k")
+	})
+}
+
 func TestLargeValuesAreReapedAcrossASlowLink(t *testing.T) {
 	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
 		home := c.DC("dc1")[0]
