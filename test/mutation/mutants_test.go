@@ -303,7 +303,7 @@ var ofLargeData = []mutant{
 		edit{"repair/tree.go", "e.Cells.Head.Firm().Stamp", "e.Cells.Head.Stamp"}),
 	plant("any-origin-changes-chunks", guard{pkg: "internal/command", test: "TestLongStringsChangedApartAreNeverMixed"},
 		edit{"internal/command/chunks.go", " || e.Record.Head.Stamp.Origin() != e.stamp.Origin()", ""}),
-	plant("lease-reads-chunks-of-a-replaced-string", inSim("TestALongStringThatIsOverwrittenUnderALeaseIsNotCopiedWithHoles"),
+	plant("lease-reads-rows-of-a-replaced-key", inSim("TestAReadUnderALeaseShowsNoPartOfAKeyThatIsReplaced"),
 		edit{"coordinator/txn/lease.go", " || replaced {", " || replaced && false {"}),
 	plant("trim-trusts-rows-that-have-drifted", inSim("TestATrimUnderALeaseKeepsWhatAnotherTrimHasKept"),
 		edit{"coordinator/txn/lease.go", "drift.Happened = true", "drift.Happened = false"}),
