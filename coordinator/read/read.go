@@ -108,7 +108,10 @@ func (s *Service) serve(g *group.Group, waiting []*Batch) (served int) {
 	question := replica.Comparison{Group: g.ID, Keys: make([]replica.KeyDigest, 0, count)}
 	alone := s.ReadsAlone(members)
 	s.fetch(batches)
-	_, err := s.Store.Read(func(r *storage.Reader) { s.runLocally(r, members, alone, batches, &question) })
+	seq, err := s.Store.Read(func(r *storage.Reader) { s.runLocally(r, members, alone, batches, &question) })
+	if err == nil && alone { // no warm slot vouches for what was read, and that may be a write whose sync has failed
+		err = s.Store.Await(seq, time.Now())
+	}
 	if err == nil && len(question.Keys) > 0 {
 		err = s.compare(members, batches, question)
 	}

@@ -89,6 +89,8 @@ var ofTheStore = []mutant{
 		edit{"coordinator/weak/run.go", "cmp.Or(err, store.Err()); err", "cmp.Or(err); err"}),
 	plant("leased-slot-warms", inSim("TestNoReadSeesAWeakWriteBeforeALeasedCommandThatMissedIt"),
 		edit{"coordinator/steward/warm.go", "if leased.Has(slot) {", "if leased.Has(slot) && false {"}),
+	plant("lone-replica-shows-an-unsynced-write", inSim("TestALoneReplicaShowsNoWriteWhoseSyncHasFailed"),
+		edit{"coordinator/read/read.go", "if err == nil && alone {", "if err == nil && alone && false {"}),
 	plant("direct-merge-stays-warm", inStorage("TestAChangeOutsideAnEntryCoolsItsSlot"),
 		edit{"storage/warm.go", "if !w.inEntry {", "if false {"}),
 	plant("duplicate-answered-before-sync", inStorage("TestADuplicateEntryWaitsForTheSyncOfTheFirst"),

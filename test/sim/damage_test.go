@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -229,5 +230,23 @@ func TestAPutOnADamagedKeyWinsOverAWriteWhoseClockWasAhead(t *testing.T) {
 		ahead.Start()
 		c.AwaitHealthy()
 		other.Expect("later", "GET key")
+	})
+}
+
+func TestALoneReplicaShowsNoWriteWhoseSyncHasFailed(t *testing.T) {
+	options := layout(1)
+	options.SyncDelay = 10 * time.Millisecond
+	Run(t, options, func(t *testing.T, c *Cluster) {
+		n := c.Nodes[0]
+		n.Expect("OK", "MSET k 1 other v")
+		time.Sleep(time.Second)
+		write := n.begin("DC_ONE INCR k")
+		time.Sleep(options.SyncDelay / 2)
+		n.FailDisks(syscall.ENOSPC)
+		<-write
+		if reply := n.Do("GET k"); reply == "2" {
+			t.Error("a quorum read shows what a power cut would take back")
+		}
+		n.Expect("v", "GET other")
 	})
 }
