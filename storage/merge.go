@@ -67,7 +67,15 @@ func (w *Writer) logAndMerge(pace Pace, encoded []byte, issued uint32) error {
 	}
 	w.mergeAll(deltas, seq)
 	w.seq = seq
+	s.direct = seq
 	return nil
+}
+
+// LastDirectMerge returns the log record of the latest Merge, or zero.
+func (s *Store) LastDirectMerge() Seq {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.direct
 }
 
 // behindBarrier reports whether what was issued in an epoch is too old to be stored: see ErrTooOld.

@@ -92,6 +92,7 @@ type Store struct {
 	requests chan chan error // asks for one, and for its outcome
 	damaged  chan struct{}   // signals new damage
 	losses   atomic.Uint64
+	direct   Seq // of the latest merge that was no entry
 	stop     chan struct{}
 	stopped  chan struct{}
 

@@ -109,8 +109,10 @@ func (s *Service) serve(g *group.Group, waiting []*Batch) (served int) {
 	alone := s.ReadsAlone(members)
 	s.fetch(batches)
 	seq, err := s.Store.Read(func(r *storage.Reader) { s.runLocally(r, members, alone, batches, &question) })
-	if err == nil && alone { // no warm slot vouches for what was read, and that may be a write whose sync has failed
-		err = s.Store.Await(seq, time.Now())
+	// No warm slot vouches for what was read alone. Entries are merged only once they are durable, but a weak write's
+	// sync may have failed.
+	if err == nil && alone {
+		err = s.Store.Await(min(seq, s.Store.LastDirectMerge()), time.Now())
 	}
 	if err == nil && len(question.Keys) > 0 {
 		err = s.compare(members, batches, question)
