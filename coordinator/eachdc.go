@@ -128,14 +128,16 @@ func (e *eachDC) conclude(requests []*Request, effects txn.Effects) {
 }
 
 func (e *eachDC) spread(effects txn.Effects) *Error {
-	for deadline := e.deadline.get(); ; { // as it is now: each copy of a large key moves it on
+	// Each copy of a large key moves the shared deadline on, so that one would never end the retries.
+	retryUntil := e.deadline.get()
+	for {
 		err := e.forOthers(func(dc string) *Error {
 			if err := e.mergeInto(dc, effects.Flushes, e.deadline.get()); err != nil {
 				return err
 			}
 			return e.copyKeys(effects.Keys, e.home, dc)
 		})
-		if !errors.Is(err, errMoving) || time.Until(deadline) < movePause {
+		if !errors.Is(err, errMoving) || time.Until(retryUntil) < movePause {
 			return err
 		}
 		time.Sleep(movePause)

@@ -98,12 +98,13 @@ func (b *answerBuilder) addElement(hash uint64, e record.Element) (more bool) {
 func (s *Service) answerFetch(_ context.Context, _ uint32, sc scope, in *wire.Reader) ([]byte, error) {
 	whole := in.Bool()
 	from := record.Position(in.Uint64())
-	if (!whole || sc.key != nil) && s.hasLostAKey(sc) {
+	onePosition := whole && sc.key == nil // see fetchAt
+	if !onePosition && s.hasLostAKey(sc) {
 		return nil, storage.ErrDamaged
 	}
 	var b answerBuilder
 	for _, r := range wire.ReadList(in, merkle.ReadRange) {
-		if whole && sc.key == nil && slices.Contains(s.cfg.Store.Damage(), r.First) {
+		if onePosition && slices.Contains(s.cfg.Store.Damage(), r.First) {
 			return nil, storage.ErrDamaged
 		}
 		if err := s.gather(&b, r, sc, from); err != nil {

@@ -97,7 +97,10 @@ func (x *exchange) bound() bool {
 // mayFindSealed reports whether the bundle only asks for a seal, and a replica has yet to answer it. If the group
 // is sealed already that needs no quorum: one replica can say so.
 func (x *exchange) mayFindSealed(members *group.Members) bool {
-	return !slices.ContainsFunc(x.calls, func(c *Call) bool { return c.kind != request.Seal }) && (x.open > 0 || x.next(members) != nil)
+	if slices.ContainsFunc(x.calls, func(c *Call) bool { return c.kind != request.Seal }) {
+		return false
+	}
+	return x.open > 0 || x.next(members) != nil
 }
 
 // waiting reports whether the bundle is a blocked client's, whose answer is not expected soon.

@@ -70,10 +70,14 @@ func (s *Service) CanDeliver(to ring.NodeID) bool {
 func (s *Service) Deliver(ctx context.Context, to ring.NodeID, hints []byte) error {
 	view := s.Caller.View()
 	node := view.Node(to)
-	if node == nil || node.Lifecycle.Leaves() && (node.DC == view.Self.DC || recipient(view, node) == nil) {
+	if node == nil {
 		return nil
 	}
-	err := send(ctx, view, recipient(view, node), hints)
+	taker := recipient(view, node)
+	if node.Lifecycle.Leaves() && (node.DC == view.Self.DC || taker == nil) {
+		return nil
+	}
+	err := send(ctx, view, taker, hints)
 	if err != nil && view.Self.Lifecycle == roster.Departing {
 		return passOn(ctx, view, to, hints)
 	}
@@ -109,9 +113,15 @@ func send(ctx context.Context, view *gossip.View, node *gossip.Node, hints []byt
 func passOn(ctx context.Context, view *gossip.View, to ring.NodeID, hints []byte) error {
 	err := errors.New("no node can take over the hints")
 	// Those of this data centre come first. They ship a hint for another to all of its replicas, as this node would.
-	isNear := func(node *gossip.Node) bool { return node.DC == view.Self.DC }
-	near := slices.DeleteFunc(slices.Clone(view.Nodes), func(node *gossip.Node) bool { return !isNear(node) })
-	for _, node := range append(near, slices.DeleteFunc(slices.Clone(view.Nodes), isNear)...) {
+	var local, remote []*gossip.Node
+	for _, node := range view.Nodes {
+		if node.DC == view.Self.DC {
+			local = append(local, node)
+		} else {
+			remote = append(remote, node)
+		}
+	}
+	for _, node := range slices.Concat(local, remote) {
 		if node.ID == to || !takesHints(node) {
 			continue
 		}

@@ -217,7 +217,8 @@ func (p *pebbleDir) Sync() error {
 	}))
 }
 
-// Close does not wait if the disk holds the database up: that is closed later, and can be opened again then. The store's log has all that is not flushed.
+// Close returns at once if the disk holds Pebble up. The database is then closed in the background, which frees its
+// lock for the next open. The store's log has all that is not flushed.
 func (p *pebbleDir) Close() error {
 	if p.db == nil {
 		return nil

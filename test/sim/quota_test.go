@@ -105,7 +105,7 @@ func TestAFullStoreRefusesGrowthAndDrains(t *testing.T) {
 	})
 }
 
-// fillPastTheCeiling sets keys with a suffix such as "EX 1", and restarts a node with a quota of half of what they take.
+// fillPastTheCeiling sets keys with a suffix such as "EX 1", stops a node, and gives it a quota of half of what they take.
 func (c *Cluster) fillPastTheCeiling(n *Node, suffix string) {
 	for i := range 100 {
 		c.Nodes[0].Expect("OK", "SET old:%d %s %s", i, strings.Repeat(kilobyte, 10), suffix)
@@ -115,12 +115,17 @@ func (c *Cluster) fillPastTheCeiling(n *Node, suffix string) {
 	n.Config.MaxDisk = smallQuota
 }
 
+// restartPastTheCeiling is fillPastTheCeiling for a node that is to miss nothing.
+func (c *Cluster) restartPastTheCeiling(n *Node, suffix string) {
+	c.fillPastTheCeiling(n, suffix)
+	n.Start()
+	c.AwaitHealthy()
+}
+
 func TestAHomePastItsCeilingStillReadsDeletesAndReaps(t *testing.T) {
 	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
 		home := c.DC("dc1")[0]
-		c.fillPastTheCeiling(home, "EX 300")
-		home.Start()
-		c.AwaitHealthy()
+		c.restartPastTheCeiling(home, "EX 300")
 		home.Expect("10000", "%s STRLEN old:0", eachSafe)
 		home.Expect("1", "%s DEL old:0", eachSafe)
 		c.Await(10*time.Minute, "the reaper has made room", func() bool { return home.Do("SET new v") == "OK" })
@@ -144,9 +149,7 @@ func TestAReplicaPastItsCeilingFetchesTheDeletesThatItHasMissed(t *testing.T) {
 func TestAHomePastItsCeilingDeletesALargeKeyThatItLacks(t *testing.T) {
 	Run(t, layout(1, 1), func(t *testing.T, c *Cluster) {
 		home, far := c.DC("dc1")[0], c.DC("dc2")[0]
-		c.fillPastTheCeiling(home, "")
-		home.Start()
-		c.AwaitHealthy()
+		c.restartPastTheCeiling(home, "")
 		far.Expect("OK", "SET large v")
 		fillSet(far, "large", "member", 1000)
 		home.Expect("1", "%s DEL large", eachSafe)
@@ -159,9 +162,7 @@ func TestADataCentrePastItsCeilingTakesNoElementsFromAWrite(t *testing.T) {
 		home, far := c.DC("dc1")[0], c.DC("dc2")[0]
 		home.Expect("OK", "SET large v")
 		fillSet(home, "large", "member", 1000)
-		c.fillPastTheCeiling(far, "")
-		far.Start()
-		c.AwaitHealthy()
+		c.restartPastTheCeiling(far, "")
 		if reply := home.Do("%s SADD large more", eachSafe); !strings.HasPrefix(reply, "-UNCERTAIN") {
 			t.Errorf("SADD gives %s", reply)
 		}
@@ -186,9 +187,7 @@ func TestAReplicaPastItsCeilingFetchesTheRemovalsThatItHasMissed(t *testing.T) {
 func TestALeavingNodePassesOnTheHintsThatAFullReplicaRefuses(t *testing.T) {
 	Run(t, layout(2, 1), func(t *testing.T, c *Cluster) {
 		leaver, full := c.DC("dc1")[0], c.DC("dc2")[0]
-		c.fillPastTheCeiling(full, "")
-		full.Start()
-		c.AwaitHealthy()
+		c.restartPastTheCeiling(full, "")
 		c.DC("dc1")[1].Stop()
 		leaver.Expect("OK", "DC_ONE SET refused v")
 		c.DC("dc1")[1].Start()
