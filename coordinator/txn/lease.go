@@ -166,7 +166,7 @@ func (a *attempt) fetch(sh *share, key record.Key, leased *request.Shown, drift 
 		a.fail(request.ErrNoMemory)
 		return request.Page{}
 	}
-	if limit == request.MaxPageRows || len(payload) >= headroom.Notable {
+	if len(page.Rows) == request.MaxPageRows || len(payload) >= headroom.Notable {
 		a.progress()
 	}
 	return page

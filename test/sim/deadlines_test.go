@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	wirerequest "dynonode/coordinator/request"
+	"dynonode/internal/peer"
 	"dynonode/test/simnet"
 )
 
@@ -44,6 +46,25 @@ func TestTheCommandsOfAPipelineThatRunOneByOneHaveADeadlineEach(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Each element that a command looks up is a fetch, with room for more rows than the last. That alone is not much data.
+func TestManyFetchesFromASmallCollectionDoNotRenewTheDeadline(t *testing.T) {
+	runTwoGroups(t, func(t *testing.T, g *twoGroups) {
+		list := "{" + g.second.name + "}list"
+		pushNumbers(g.via, list, 0, 400)
+		fetches := g.Intercept(Delayed, to(peer.OpRows))
+		g.Intercept(Refused, taskOf(wirerequest.Hold, nil))
+		time.AfterFunc(500*time.Millisecond, fetches.Lift)
+
+		client := g.via.Dial("")
+		defer client.Close()
+		began := time.Now()
+		replies := client.Pipeline(lines(fmt.Sprintf("MULTI; SET %s new; RPUSH %s%s; EXEC", g.first.name, list, strings.Repeat(" item", 100)))...)
+		if took := time.Since(began); took > g.via.Config.RequestTimeout || fetches.Hits() == 0 {
+			t.Errorf("EXEC gave %s after %v", replies[3], took)
+		}
+	})
 }
 
 func TestALongCommandInEachDataCentreRenewsItsDeadline(t *testing.T) {
