@@ -25,13 +25,17 @@ func drawOptions(seed uint64, random *rand.Rand) Options {
 	gossip := pick(random, 100*time.Millisecond, 250*time.Millisecond, time.Second)
 	repair := pick(random, 500*time.Millisecond, 2*time.Second)
 	hintTTL := pick(random, 86400, 4) // with the short one, every sweep is thorough
+	dcs := pick(random, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{1}, []int{2}, []int{4}, []int{5},
+		[]int{7}, []int{1, 1}, []int{3, 1}, []int{3, 3}, []int{4, 3}, []int{1, 1, 1}, []int{3, 2, 2})
+	near := between(random, time.Millisecond, 15*time.Millisecond)
+	far := between(random, 15*time.Millisecond, 50*time.Millisecond)
 	return Options{
-		Seed: seed,
-		DCs: pick(random, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{3}, []int{1}, []int{2}, []int{4}, []int{5},
-			[]int{7}, []int{1, 1}, []int{3, 1}, []int{3, 3}, []int{4, 3}, []int{1, 1, 1}, []int{3, 2, 2}),
-		Near: between(random, time.Millisecond, 15*time.Millisecond), Far: between(random, 15*time.Millisecond, 50*time.Millisecond),
-		SyncDelay: between(random, time.Millisecond, 15*time.Millisecond),
+		Seed: seed, DCs: dcs, Near: near, Far: far, SyncDelay: between(random, time.Millisecond, 15*time.Millisecond),
 		Configure: func(cfg *node.Config) {
+			if len(dcs) > 1 { // as docs/consistency.md advises for DC_EACH_SAFE_QUORUM
+				const roundTrips = 40
+				cfg.RequestTimeout = max(cfg.RequestTimeout, roundTrips*2*far)
+			}
 			cfg.Replicas, cfg.Fsync, cfg.HintedHandoff, cfg.HintMode = replicas, fsync, handoff, hintMode
 			cfg.MemtableBytes, cfg.GossipInterval, cfg.RepairInterval = memtable, gossip, repair
 			cfg.PeerTimeout, cfg.HintTTLSeconds = 3*time.Second, hintTTL
