@@ -124,6 +124,11 @@ func (a *Acceptor) Latest() *Entry {
 // Sealed reports whether the replica knows that the group has ended.
 func (a *Acceptor) Sealed() bool { return a.Latest() != nil && a.Latest().Seal }
 
+// Size returns about the length of what Append appends.
+func (a *Acceptor) Size() int {
+	return a.Previous.Size() + a.Pending.Size() + a.Table.TxnBytes() + a.Table.ReplyBytes()
+}
+
 // Append appends all of the state. It is both a replica's answer to a new steward and what
 // it logs.
 func (a *Acceptor) Append(b []byte) []byte {

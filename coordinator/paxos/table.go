@@ -121,12 +121,25 @@ func ReadTxn(r *wire.Reader) *Txn {
 type Table struct {
 	senders map[ring.NodeID]*lanes
 	txns    map[TxnID]*Txn
+	// replyBytes is the length of the replies in all rows.
+	replyBytes int
 }
 
 // lanes is the rows of one run of a node. Those of its earlier runs are dropped.
 type lanes struct {
 	boot uint64
 	rows map[uint32]Row
+}
+
+// replyBytes returns the length of the replies in the rows of l, which may be nil.
+func (l *lanes) replyBytes() (size int) {
+	if l == nil {
+		return 0
+	}
+	for _, row := range l.rows {
+		size += len(row.Replies)
+	}
+	return size
 }
 
 // Standing is how a request stands to its sender's row.
@@ -176,6 +189,9 @@ func (t *Table) TxnBytes() (size int) {
 	return size
 }
 
+// ReplyBytes returns the length of the replies in all rows.
+func (t *Table) ReplyBytes() int { return t.replyBytes }
+
 // Rows returns every row.
 func (t *Table) Rows() (rows []Row) {
 	for _, l := range t.senders {
@@ -196,9 +212,11 @@ func (t *Table) add(rows []Row, txns []*Txn) {
 		}
 		l := t.senders[row.Sender.Node]
 		if l == nil || l.boot < row.Sender.Boot {
+			t.replyBytes -= l.replyBytes()
 			l = &lanes{row.Sender.Boot, map[uint32]Row{}}
 			t.senders[row.Sender.Node] = l
 		}
+		t.replyBytes += len(row.Replies) - len(l.rows[row.Sender.Lane].Replies)
 		row.Replies = bytes.Clone(row.Replies) // or a row would keep its whole entry in memory
 		l.rows[row.Sender.Lane] = row
 	}

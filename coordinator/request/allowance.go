@@ -10,5 +10,5 @@ type Allowance time.Duration
 func (a Allowance) For(bytes int) time.Duration { return time.Duration(bytes>>20) * time.Duration(a) }
 
 // MaxStagedBytes bounds the changes of transactions that a group holds at one time. A promise to a new steward carries
-// them all, and must fit into one message.
+// them all.
 const MaxStagedBytes = 900 << 20

@@ -74,7 +74,8 @@ var errNotAccepted = errors.New("the replica did not accept the entry")
 func (t *term) commit(m paxos.Accept, issued uint32, offer *replica.Offer, authors feed.Authors, reply func(*feed.Delivery)) error {
 	members := t.members()
 	size := m.Entry.Size()
-	t.begin(allowance.For(size + m.Previous.Size()))
+	extra := allowance.For(size + m.Previous.Size())
+	t.begin(extra)
 	f := &flight{
 		courier: t.Courier, group: t.group, issued: issued, proposal: replica.Proposal{Group: t.group.ID, Accept: m, Offer: offer},
 		votes: make(chan vote, len(members.All)+1), buffer: t.encoded,
@@ -84,7 +85,7 @@ func (t *term) commit(m paxos.Accept, issued uint32, offer *replica.Offer, autho
 	}
 
 	// The steward's own replica comes first, and counts like any other: once it has synced.
-	deadline := time.Now().Add(max(t.PeerTimeout, t.RequestTimeout) + allowance.For(size))
+	deadline := time.Now().Add(max(t.PeerTimeout, t.RequestTimeout) + extra)
 	self := members.View.Self
 	err := t.Replica.Accept(f.proposal, issued, storage.Prompt, deadline, func(ack replica.Ack, err error) { f.hear(self, nil, ack, err) })
 	if err != nil {

@@ -282,13 +282,18 @@ func (t *term) endReconciliation(r reconciliation) {
 }
 
 // absorbConfirmed merges the other replicas' copies into the overlay, and puts into the entry each
-// key on which the quorum did not agree.
+// key on which the quorum did not agree. One for which there is no room stays unconfirmed, and its tasks are sent again.
 func (r *round) absorbConfirmed() {
-	for _, c := range r.confirmed {
+	for name, c := range r.confirmed {
 		it := r.overlay.Get(c.Key)
+		agreed := len(c.copies) == 0 && it.Digest() == c.Digest
+		if !agreed && len(r.copied) >= repairBytes {
+			delete(r.confirmed, name)
+			continue
+		}
 		it.Damaged = c.damaged || it.Damaged && !c.replaced // the damage may have been found since it was asked about
 		it.StampAbove(c.above)
-		if len(c.copies) == 0 && it.Digest() == c.Digest {
+		if agreed {
 			continue
 		}
 		// Copies that are small can merge into a large collection. The entry then carries the elements of each.

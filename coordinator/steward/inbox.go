@@ -45,16 +45,6 @@ func (j *job) writes() bool {
 	return false
 }
 
-// loggedBytes bounds the replies that the reply table keeps for one task of the job. A write with a longer
-// reply runs under leases, where its client's node has the reply before the commit. So no takeover loses a reply.
-// The bound is lower for a job with a lane of its own, since the table has a row for each of those lanes.
-func (j *job) loggedBytes() int {
-	if j.Sender.Lane >= request.FirstOwnLane {
-		return 64 << 10
-	}
-	return bundleResultBytes
-}
-
 func (j *job) reply(a request.Answer) {
 	if j.answer != nil {
 		j.answer(a.Encode(), nil)
@@ -120,9 +110,6 @@ func (in *inbox) addReconciled(r reconciliation) {
 	in.mail.reconciled = append(in.mail.reconciled, r)
 	wait.Signal(in.wake)
 }
-
-// entryBytes is the size of requests at which an entry closes.
-const entryBytes = 4 << 20
 
 // take returns the mail, with as many jobs as one entry has room for.
 func (in *inbox) take() mail {

@@ -23,7 +23,7 @@ func (r *round) stage(l *lock, task *request.Task) request.Status {
 		r.mustCheck = true
 		return request.Done
 	}
-	if r.proposer.Table().TxnBytes()+len(task.Deltas) > request.MaxStagedBytes { // with the pieces of others
+	if !r.hasRoomFor(task.Deltas) {
 		return request.Lost
 	}
 	if status := r.vet(task); status != request.Done {

@@ -18,12 +18,8 @@ import (
 	"dynonode/storage"
 )
 
-const (
-	// A round leaves further tasks to the next once it has run for roundTime, or once their
-	// bundle's results have reached bundleResultBytes.
-	roundTime         = 20 * time.Millisecond
-	bundleResultBytes = 1 << 20
-)
+// A round leaves further tasks to the next once it has run for roundTime.
+const roundTime = 20 * time.Millisecond
 
 // round is the work that goes into one entry.
 type round struct {
@@ -44,11 +40,13 @@ type round struct {
 	// What the tasks have made.
 	served []*job
 	entry  paxos.Entry
-	copied []byte // deltas that were made elsewhere
-	fresh  []byte // deltas of transactions
-	closed []paxos.TxnID
-	offer  *replica.Offer
-	events []command.Message
+	// rowBytes is the length of the replies in the entry's rows.
+	rowBytes int
+	copied   []byte // deltas that were made elsewhere
+	fresh    []byte // deltas of transactions
+	closed   []paxos.TxnID
+	offer    *replica.Offer
+	events   []command.Message
 	// authors is nil unless a node listens for changes.
 	authors feed.Authors
 	// mustCommit asks for an entry even if it is empty. mustCheck means that a result rests on
@@ -182,9 +180,7 @@ func (r *round) run(reader *storage.Reader) {
 	r.prefetch = reader.Prefetcher(r.keysToRead())
 	r.absorbConfirmed()
 	r.serveStirred()
-	for _, j := range r.jobs {
-		r.runJob(j)
-	}
+	r.runJobs()
 	r.serveStirred()
 
 	r.entry.Copied = len(r.copied)
@@ -214,7 +210,23 @@ func (r *round) keysToRead() []record.Position {
 	return positions
 }
 
-func (r *round) runJob(j *job) {
+// runJobs runs the jobs in their order. Those for which the entry has no room go first in the next round.
+func (r *round) runJobs() {
+	brought := 0
+	for i, j := range r.jobs {
+		if brought+len(r.copied)+len(r.fresh) >= fullEntryBytes {
+			r.parked = append(r.parked, r.jobs[i:]...)
+			r.locks.freed = true
+			return
+		}
+		if r.runJob(j) {
+			brought += j.size
+		}
+	}
+}
+
+// runJob reports false if the job waits instead, for a lock or for an item.
+func (r *round) runJob(j *job) (ran bool) {
 	logged := j.writes()
 	for i := range j.Tasks {
 		task := &j.Tasks[i]
@@ -224,11 +236,11 @@ func (r *round) runJob(j *job) {
 			result, kept = r.runTask(j, task)
 		}
 		if result.Status == 0 { // a blocked client has taken its place
-			return
+			return false
 		}
 		if j.Alone && result.Status == request.Locked && len(result.Body) == 0 {
 			r.parked = append(r.parked, j)
-			return
+			return false
 		}
 		j.results = result.Append(j.results)
 		if logged {
@@ -236,6 +248,7 @@ func (r *round) runJob(j *job) {
 		}
 	}
 	r.finish(j)
+	return true
 }
 
 // forRepeat returns what the reply table keeps of a result. It leaves out what a repeat can simply run again:
@@ -255,6 +268,7 @@ func forRepeat(task *request.Task, result request.Result, kept int) request.Resu
 func (r *round) finish(j *job) {
 	if j.row != nil {
 		r.entry.Rows = append(r.entry.Rows, paxos.Row{Sender: j.Sender, Number: j.Number, Replies: j.row})
+		r.rowBytes += len(j.row)
 	}
 	r.served = append(r.served, j)
 }
@@ -328,7 +342,7 @@ func (r *round) runCommands(j *job, task *request.Task) (result request.Result, 
 	for i := range task.Commands {
 		c := &task.Commands[i]
 		writes := c.Kind != command.Read
-		if crowded && c.Spec.MayAdd(c.Args) || writes && len(r.body) > j.loggedBytes() {
+		if crowded && c.Spec.MayAdd(c.Args) || writes && len(r.body) > r.loggedBytes(j) {
 			return request.Result{Status: request.Again, Body: r.body}, kept
 		}
 		if status := r.runCommand(j, c); status != request.Done {
@@ -350,7 +364,7 @@ func (r *round) runCommand(j *job, c *request.Command) request.Status {
 		r.prefetch.Advance(len(c.Keys))
 	}
 	req := c.Request()
-	switch call, outcome := r.overlay.Run(&req, j.loggedBytes()); {
+	switch call, outcome := r.overlay.Run(&req, r.loggedBytes(j)); {
 	case outcome == overlay.Ran:
 		r.body = request.AppendReply(r.body, call.Reply, &call.Sequel)
 		r.noteRun(&req, call)

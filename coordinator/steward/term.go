@@ -163,9 +163,10 @@ func (t *term) claim() error {
 	members := t.members()
 	ballot := t.ballot
 	issued := members.View.Epoch
-	// Each promise carries the pieces that have been staged. A claimant that lacks them stalls, and one that has them takes over.
+	// Each promise carries two entries and the table, which may be large. A claimant that lacks them stalls, and one
+	// that has them takes over.
 	var extra time.Duration
-	if _, err := t.Store.Read(func(r *storage.Reader) { extra = allowance.For(r.Group(t.group.ID).Table.TxnBytes()) }); err != nil {
+	if _, err := t.Store.Read(func(r *storage.Reader) { extra = allowance.For(r.Group(t.group.ID).Size()) }); err != nil {
 		return err
 	}
 	t.begin(extra)

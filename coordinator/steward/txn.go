@@ -113,6 +113,9 @@ func (r *round) stepTxn(task *request.Task) request.Status {
 // hold commits the lease. It covers the keys that were only read too: a write to one before the
 // decision would come both before and after the transaction.
 func (r *round) hold(l *lock, task *request.Task) request.Status {
+	if !r.hasRoomFor(task.Deltas) {
+		return request.Lost
+	}
 	if status := r.vet(task); status != request.Done {
 		return status
 	}

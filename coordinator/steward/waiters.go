@@ -244,12 +244,12 @@ func (r *round) gone(j *job) bool {
 func (r *round) take(j *job, index int) (ran bool) {
 	req := j.command().Request()
 	req.WokenBy = index
-	call, outcome := r.overlay.Run(&req, j.loggedBytes())
+	call, outcome := r.overlay.Run(&req, r.loggedBytes(j))
 	if outcome == overlay.Ran {
 		r.noteRun(&req, call)
 	}
 	switch {
-	case outcome == overlay.Long, outcome == overlay.Ran && !req.Writes() && len(call.Reply) > j.loggedBytes():
+	case outcome == overlay.Long, outcome == overlay.Ran && !req.Writes() && len(call.Reply) > r.loggedBytes(j):
 		return false
 	case outcome != overlay.Ran:
 		r.endWait(j, request.AppendError(nil, outcome.Error()))

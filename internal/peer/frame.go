@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"time"
@@ -108,8 +109,9 @@ const stillArriving = 1
 //	payload length (4) | op or code (1) | call id (4) | roster epoch (4) | time left in ms (4)
 const (
 	headerSize = 17
-	// MaxPayload has room for the largest key with the largest value.
-	MaxPayload = 1<<30 + 1<<20
+	// MaxPayload is all that the header can say. The largest message is a promise to a new steward. That has two
+	// entries, each of which may hold a request of 1 GiB, and the group's table.
+	MaxPayload = min(math.MaxUint32, math.MaxInt)
 	// ioChunk is how much memory is taken for a payload at a time.
 	ioChunk = 1 << 20
 	// writeChunk is how much is written under one deadline, and so sets the slowest link that works.

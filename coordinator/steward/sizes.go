@@ -1,0 +1,40 @@
+package steward
+
+import "dynonode/coordinator/request"
+
+// A promise to a new steward carries two entries and the group's table. A group whose promises did not fit into a
+// message could never have a steward again. These bounds keep them below peer.MaxPayload: an entry has
+// fullEntryBytes and one more request at most, and the table has its replies and request.MaxStagedBytes.
+const (
+	// entryBytes is the size of the requests that a round takes from the inbox.
+	entryBytes = 4 << 20
+	// repairBytes is how much an entry may carry of keys on which the replicas differ.
+	repairBytes = 16 << 20
+	// fullEntryBytes is the size at which an entry takes no further job. Only jobs that have waited for locks, and
+	// the deltas of transactions, bring it that far.
+	fullEntryBytes = 32 << 20
+
+	// bundleResultBytes is the size of results at which the rest of a bundle's tasks must be sent again.
+	bundleResultBytes = 1 << 20
+	// The table has a row for each lane, and a node has many lanes of single tasks. Such a row may keep a reply of
+	// laneReplyBytes. Once all rows have tableReplyBytes, it may keep only shortReplyBytes.
+	laneReplyBytes, shortReplyBytes = 64 << 10, 1 << 10
+	tableReplyBytes                 = 16 << 20
+)
+
+// loggedBytes bounds the replies that the table keeps for one task of a job. A write with a longer reply
+// runs under leases, where its client's node has the reply before the commit. So no takeover loses a reply.
+func (r *round) loggedBytes(j *job) int {
+	switch {
+	case j.Sender.Lane < request.FirstOwnLane:
+		return bundleResultBytes
+	case r.proposer.Table().ReplyBytes()+r.rowBytes < tableReplyBytes:
+		return laneReplyBytes
+	}
+	return shortReplyBytes
+}
+
+// hasRoomFor reports whether the table can keep a transaction's deltas, beside those of the others.
+func (r *round) hasRoomFor(deltas []byte) bool {
+	return len(deltas) == 0 || r.proposer.Table().TxnBytes()+len(deltas) <= request.MaxStagedBytes
+}
