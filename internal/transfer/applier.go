@@ -214,6 +214,10 @@ func (a *applier) addWrite(spec *table.Spec, c dbCommand) error {
 		for _, key := range w.absent {
 			deletion := deletionOf(key)
 			deletion.replaces = false // a suspect may be unknown to the ledger, and must stay one
+			// A script may have made the key at the source, so it is copied again.
+			if a.ledger.incomplete {
+				deletion.soundUntil = longAgo
+			}
 			a.batch = append(a.batch, deletion)
 		}
 	}

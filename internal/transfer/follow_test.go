@@ -3,6 +3,7 @@ package transfer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -223,6 +224,36 @@ func TestAWriteDoesNotBuildOnAKeyThatOnlyTheClusterHad(t *testing.T) {
 	from.run("MULTI", "SWAPDB 0 1", "SELECT 1", "RPUSH jobs swapped", "SELECT 0", "EXEC")
 	f.finish(0)
 	from.wantSame(to)
+}
+
+// Redis 7 replicates only the effects of a script, so this test hands the applier the stream of an older one.
+func TestAKeyThatAScriptDidNotDeclareKeepsItsContents(t *testing.T) {
+	from, to := followedPair(t)
+	cluster, err := openTarget(t.Context(), to.Endpoint)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.close()
+	f, err := newFence(cluster, "source")
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := newApplier(t.Context(), from.Endpoint, f, new(notes))
+	defer a.close()
+	a.foreignKeys = true
+
+	for _, line := range []command{words("EVAL", "redis.call('HSET', 'h', 'first', 1)", "0"), words("HSET", "h", "second", "2")} {
+		from.ask(line)
+		if err := a.add(change{commands: []dbCommand{{0, line}}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := errors.Join(a.commit(), a.fetchSuspects(), a.commit()); err != nil {
+		t.Fatal(err)
+	}
+	if fields := to.run("HLEN h").Int(); fields != 2 {
+		t.Errorf("the hash has %d fields", fields)
+	}
 }
 
 func TestAStreamsTrimIsAppliedWithoutItsLimit(t *testing.T) {

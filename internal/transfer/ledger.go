@@ -28,6 +28,8 @@ type ledger struct {
 	keys [record.Databases]map[keyHash]int64
 	// fields has the earliest time of a field, for the hashes that have such.
 	fields map[keyHash]int64
+	// incomplete is set once the source has sent a script, which may have made keys that it did not declare.
+	incomplete bool
 }
 
 func newLedger() *ledger {
@@ -96,7 +98,7 @@ func (l *ledger) notePiece(p piece) {
 type write struct {
 	dbCommand
 	keys []record.Key
-	// absent has those of the keys that the source did not have before.
+	// absent has those of the keys that the source did not have before, as far as the ledger knows.
 	absent []record.Key
 	// replaces is set if the keys end up the same whatever they held.
 	replaces bool
@@ -122,6 +124,9 @@ func (l *ledger) noteWrite(spec *table.Spec, c dbCommand, now int64) write {
 		if spec.Name != "hdel" { // which is how the source says that a field has expired
 			w.soundUntil = min(w.soundUntil, l.fieldExpiry(hashes[i]))
 		}
+	}
+	if spec.Name == "eval" || spec.Name == "evalsha" {
+		l.incomplete = true
 	}
 	if len(hashes) == 0 {
 		return w
