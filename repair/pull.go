@@ -280,16 +280,12 @@ func (p *pull) compareElements(ctx context.Context, large largeKey) error {
 		return err
 	}
 	inner := *p
-	inner.scope = within(large.key)
+	inner.scope = within(large.key, p.scope.routine)
 	inner.report = func(_ ring.Slot, fetched uint64) { p.report(large.key.Slot(), fetched) }
 	if p.pace == nil && fitsOneAnswer { // a client waits, and each level of the tree would cost it a round trip
 		return inner.fetch(ctx, root)
 	}
-	err = inner.compare(ctx, root)
-	if p.scope.routine && peer.IsRefusalFor(err, storage.ErrDamaged) { // anti-entropy goes on with the other keys
-		return nil
-	}
-	return err
+	return inner.compare(ctx, root)
 }
 
 // fetchAt merges the peer's keys at one position. It fails if the peer has lost one of them.

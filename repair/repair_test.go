@@ -108,6 +108,20 @@ func TestAnAnswerMustAdvance(t *testing.T) {
 	}
 }
 
+func TestRelease1ReadsTheScopeOfAKey(t *testing.T) {
+	key := record.NewKey(0, []byte("large"))
+	for _, routine := range []bool{false, true} {
+		encoded := within(key, routine).append(nil)
+		if got := readScope(wire.NewReader(encoded)); got.routine != routine {
+			t.Errorf("routine was %v, and is read as %v", routine, got.routine)
+		}
+		in := wire.NewReader(encoded) // release 1 reads a truth value and a key
+		if !in.Bool() || record.ReadKey(in).Compare(key) != 0 || in.Close() != nil {
+			t.Errorf("release 1 cannot read %x", encoded)
+		}
+	}
+}
+
 func TestWhenALostSlotHasRefilled(t *testing.T) {
 	const slot = 7
 	donors := donorsAmong([]owner{{id: 1}, {id: 2, hasData: true}, {id: 3, hasData: true}})

@@ -17,26 +17,46 @@ type source struct{ store *storage.Store }
 type scope struct {
 	slots *ring.SlotSet
 	key   *record.Key
-	// routine marks anti-entropy, which the other side refuses while it is purging: see NoteSweep.
+	// routine marks anti-entropy. The other side refuses it while it is purging: see NoteSweep. It
+	// answers with what is left where it has lost data: see serve.
 	routine bool
 }
 
+// The first byte of a scope is its kind. Release 1 takes any but 0 for a key, and expects nothing after the key.
+// So the kind is the only place for a key's routine flag.
+//
+//	kindSlots       the slots, the routine flag
+//	kindKey         the key
+//	kindRoutineKey  the key
+const (
+	kindSlots      = 0
+	kindKey        = 1
+	kindRoutineKey = 2
+)
+
 // within returns the scope of a key's elements, whose buckets stand for slots.
-func within(key record.Key) scope { return scope{slots: ring.AllSlots(), key: &key} }
+func within(key record.Key, routine bool) scope {
+	return scope{slots: ring.AllSlots(), key: &key, routine: routine}
+}
 
 func (sc scope) append(b []byte) []byte {
-	b = wire.AppendBool(b, sc.key != nil)
-	if sc.key != nil {
-		return sc.key.Append(b)
+	switch {
+	case sc.key == nil:
+		b = sc.slots.Append(append(b, kindSlots))
+		return wire.AppendBool(b, sc.routine)
+	case sc.routine:
+		return sc.key.Append(append(b, kindRoutineKey))
+	default:
+		return sc.key.Append(append(b, kindKey))
 	}
-	return wire.AppendBool(sc.slots.Append(b), sc.routine)
 }
 
 func readScope(r *wire.Reader) scope {
-	if r.Bool() {
-		return within(record.ReadKey(r))
+	kind := r.Byte()
+	if kind == kindSlots {
+		return scope{slots: ring.ReadSlotSet(r), routine: r.Bool()}
 	}
-	return scope{slots: ring.ReadSlotSet(r), routine: r.Bool()}
+	return within(record.ReadKey(r), kind == kindRoutineKey)
 }
 
 func (sc scope) tree(store *storage.Store) merkle.Tree {

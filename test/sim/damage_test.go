@@ -173,6 +173,39 @@ func TestTwoReplicasWithTheSameDamagedKeyTakeItFromTheThird(t *testing.T) {
 	})
 }
 
+// Two replicas have a large hash that the third has missed. Both lose a part of its slot, and only one loses the hash.
+func TestADonorThatHasLostPartOfASlotGivesItsLargeKeys(t *testing.T) {
+	Run(t, tapped(3).with(noHealing), func(t *testing.T, c *Cluster) {
+		damaged, donor, stale := c.abc()
+		damaged.Expect("OK", "SET {s}other precious-value")
+		expectAll(t, "OK", pipe(damaged, 0, 100, "SET {s}padding%d "+kilobyte)) // these keep the two keys in different pages
+		c.AwaitQuiet()
+		stale.Stop()
+		expectAll(t, "1", pipe(damaged, 0, 200, "HSET {s}hash field%d v"))
+		for i := range 3 { // these push the hash out of the latest entries
+			damaged.Expect("OK", "SET padding v%d", i)
+		}
+		donor.Stop()
+		damaged.Stop()
+		zeroPages(t, damaged, "{s}hash")
+		zeroPages(t, donor, "precious-value")
+
+		findDamage := func(n *Node, command string) {
+			n.Start()
+			c.Await(time.Minute, "the damage is found", func() bool {
+				n.Do("DYNO.LOCAL %s", command)
+				return n.Metric("dynonode_damaged_slots") > 0
+			})
+		}
+		c.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpCompare && m.From == donor }) // so that it does not refill first
+		findDamage(donor, "GET {s}other")
+		findDamage(damaged, "HLEN {s}hash")
+		stale.Start()
+		c.Await(time.Minute, "the slot has refilled", func() bool { return damaged.Metric("dynonode_damaged_slots") == 0 })
+		damaged.Expect("200", "DYNO.LOCAL HLEN {s}hash")
+	})
+}
+
 func TestAWeakListingGoesPastADamagedReplica(t *testing.T) {
 	Run(t, layout(3), func(t *testing.T, c *Cluster) {
 		a, _, away := c.abc()
