@@ -62,7 +62,7 @@ func (s *Service) pullRoutinely(ctx context.Context, from *gossip.Node, slots *r
 	}
 	p := s.backgroundPull(from, slots)
 	p.scope.routine = true
-	p.skipped = new(bool)
+	p.whenFull = takeRemovals
 	return p.run(ctx)
 }
 

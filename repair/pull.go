@@ -25,6 +25,18 @@ const rangesPerCall = 256
 
 var errNoProgress = errors.New("the answer makes no progress")
 
+// quotaRule says what a pull does with data that the store is too full for.
+type quotaRule uint8
+
+const (
+	// giveUp ends the pull with storage.ErrFull.
+	giveUp quotaRule = iota
+	// takeRemovals goes on and stores only the deletes, which may make room. The pull still ends with storage.ErrFull.
+	takeRemovals
+	// exceedQuota stores the data all the same.
+	exceedQuota
+)
+
 // pull brings the local copy of a scope up to date with one peer's.
 type pull struct {
 	store         *storage.Store
@@ -36,13 +48,13 @@ type pull struct {
 	timeout time.Duration // of each step
 	// pace is nil for a pull that a client waits for.
 	pace *pace
-	// whole marks the pull of one position. That refuses a source that has itself lost a record there. It is stored
-	// whatever the quota, since a key can be neither read nor deleted without it.
-	whole bool
+	// whole marks the pull of one position. That refuses a source that has itself lost a record there.
+	whole    bool
+	whenFull quotaRule
 	// report is told how far the pull has come, and of the records that it fetches.
 	report func(reached ring.Slot, fetched uint64)
 	issued uint32 // the epoch when the latest question was put
-	// skipped, unless it is nil, lets the pull go on past data that the store is too full for, and notes that it has.
+	// skipped is set once takeRemovals has left data out. The pulls of a key's elements share it with their parent.
 	skipped *bool
 }
 
@@ -51,6 +63,7 @@ func (s *Service) urgentPull(from *gossip.Node, slots *ring.SlotSet) *pull {
 	return &pull{
 		store: s.cfg.Store, view: s.cfg.Members.View, sent: s.sent, fetched: s.fetched,
 		from: from, scope: scope{slots: slots}, timeout: s.cfg.RequestTimeout, report: func(ring.Slot, uint64) {},
+		whenFull: giveUp, skipped: new(bool),
 	}
 }
 
@@ -64,14 +77,14 @@ func (s *Service) backgroundPull(from *gossip.Node, slots *ring.SlotSet) *pull {
 // PullDurably pulls slots in the background. What it has fetched lasts, whatever --fsync says.
 func (s *Service) PullDurably(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
 	p := s.backgroundPull(from, slots)
-	p.skipped = new(bool)
+	p.whenFull = takeRemovals
 	return s.pullDurably(ctx, p, meter)
 }
 
 // PullHurriedly is PullDurably without the rests that leave time to clients.
 func (s *Service) PullHurriedly(ctx context.Context, from *gossip.Node, slots *ring.SlotSet, meter *job.Meter) error {
 	p := s.backgroundPull(from, slots)
-	p.skipped = new(bool)
+	p.whenFull = takeRemovals
 	p.pace.hurried = true
 	return s.pullDurably(ctx, p, meter)
 }
@@ -94,7 +107,7 @@ func (s *Service) Stream(ctx context.Context, from *gossip.Node, slots *ring.Slo
 	p := s.backgroundPull(from, slots)
 	// A node that is too full gives up at once, unless it refills: nothing else brings it the deletes that it has missed.
 	if p.view().Self.Lifecycle == roster.Refilling {
-		p.skipped = new(bool)
+		p.whenFull = takeRemovals
 	}
 	err := p.step(ctx, peer.OpPromises, p.scope.append(nil), func(in *wire.Reader) error {
 		seq, err := s.cfg.Store.ImportPromises(in.Rest())
@@ -114,7 +127,7 @@ var root = []merkle.Range{{}}
 
 func (p *pull) run(ctx context.Context) error {
 	err := p.compare(ctx, root)
-	if err == nil && p.skipped != nil && *p.skipped {
+	if err == nil && *p.skipped {
 		err = storage.ErrFull
 	}
 	if err != nil {
@@ -159,11 +172,11 @@ func (p *pull) merge(deltas []byte) error {
 	}
 	deadline := time.Now().Add(p.timeout)
 	merge := p.store.Merge
-	if p.whole {
+	if p.whenFull == exceedQuota {
 		merge = p.store.MergePastCeiling
 	}
 	seq, err := merge(deltas, p.issued, deadline)
-	if errors.Is(err, storage.ErrFull) && p.skipped != nil { // the deletes that would make room may be among these, or further on
+	if errors.Is(err, storage.ErrFull) && p.whenFull == takeRemovals { // the deletes that would make room may be among these, or further on
 		*p.skipped = true
 		return p.merge(removalsIn(deltas))
 	}
@@ -291,6 +304,7 @@ func (p *pull) compareElements(ctx context.Context, large largeKey) error {
 // fetchAt merges the peer's keys at one position. It fails if the peer has lost one of them.
 func (p *pull) fetchAt(ctx context.Context, pos record.Position) error {
 	p.whole = true
+	p.whenFull = exceedQuota // a key can be neither read nor deleted without its record
 	p.scope = scope{slots: new(ring.SlotSet)}
 	p.scope.slots.Add(pos.Slot())
 	return p.fetch(ctx, []merkle.Range{merkle.At(pos)})
