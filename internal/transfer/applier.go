@@ -33,6 +33,8 @@ type applier struct {
 	ledger   *ledger
 	suspects *suspects
 	told     map[string]bool
+	// libraries has the names of the cluster's libraries that have come from the source.
+	libraries map[string]bool
 	// foreignKeys is set if the cluster may have keys that the ledger does not know.
 	foreignKeys bool
 
@@ -47,7 +49,7 @@ type applier struct {
 func newApplier(ctx context.Context, from Endpoint, f *fence, monitor Monitor) *applier {
 	return &applier{
 		ctx: ctx, from: from, fence: f, writer: newFencedWriter(f, monitor),
-		ledger: newLedger(), suspects: newSuspects(), told: map[string]bool{},
+		ledger: newLedger(), suspects: newSuspects(), told: map[string]bool{}, libraries: map[string]bool{},
 	}
 }
 
@@ -70,8 +72,6 @@ func (a *applier) put(p piece) error {
 	return a.writer.put(p)
 }
 
-func (a *applier) library(code []byte) error { return a.writer.library(code) }
-
 func (a *applier) problem(text string) error {
 	if !a.told[text] {
 		a.writer.note(text)
@@ -82,9 +82,13 @@ func (a *applier) problem(text string) error {
 	return nil
 }
 
-// load stores a snapshot, and deletes the keys of earlier ones that it lacks.
+// load stores a snapshot, and deletes the keys and libraries from the source that it lacks.
 func (a *applier) load(snapshot *rdbFile, offset int64, monitor Monitor) error {
 	if err := a.send(); err != nil { // the ledger has counted on it
+		return err
+	}
+	// These go first: a library is refused while another has a function of the same name.
+	if err := a.deleteLibrariesExcept(snapshot.libraries); err != nil {
 		return err
 	}
 	earlier := a.ledger
@@ -317,26 +321,6 @@ func (a *applier) swap(one, other int) error {
 // holds the place from which the command's keys are suspects.
 func (a *applier) suspect(keys []record.Key) {
 	a.batch = append(a.batch, write{dbCommand: dbCommand{markerDB, words("EXISTS", "")}, keys: keys, soundUntil: longAgo})
-}
-
-// changeCode applies a command about functions or scripts at once, in a form that is safe to repeat.
-func (a *applier) changeCode(line command) error {
-	switch sub := line[min(1, len(line)-1)]; {
-	case resp.Is(line[0], "script") && !resp.Is(sub, "load"):
-		return nil
-	case resp.Is(line[0], "function") && resp.Is(sub, "load"):
-		return a.library(line[len(line)-1])
-	case resp.Is(sub, "restore") && len(line) >= 3 && !hasWord(line[3:], "flush"):
-		line = append(slices.Clone(line[:3]), []byte("REPLACE"))
-	}
-	_, err := a.fence.ask(0, line)
-	switch {
-	case errors.Is(err, refusal("ERR Library not found")):
-		return nil
-	case refused(err):
-		return a.problem(fmt.Sprintf("%.20s: not applied: %v", line[:min(2, len(line))], err))
-	}
-	return err
 }
 
 // suspectKeysOf is for a command that the cluster lacks. The source knows which keys it has.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"testing"
 
 	table "dynonode/internal/command"
+	"dynonode/internal/rdb"
 	"dynonode/internal/record"
 	"dynonode/internal/resp"
 )
@@ -213,6 +215,33 @@ func TestOnlyTheSourcesKeysAreFlushedOrSwept(t *testing.T) {
 	f.finish(0)
 	from.run("SET foreign x")
 	from.wantSame(to)
+}
+
+func TestANewSnapshotDeletesOnlyTheSourcesLibraries(t *testing.T) {
+	code := func(name, function string) string {
+		return fmt.Sprintf("#!lua name=%s\nredis.register_function('%s', function() return 1 end)", name, function)
+	}
+	load := func(name, function string) command { return words("FUNCTION", "LOAD", code(name, function)) }
+	from, to := followedPair(t, "--repl-backlog-size", "16384")
+	to.ask(load("foreign", "a"))
+	from.ask(load("kept", "b"), load("old", "moved"), load("reused", "c"))
+	f := follow(t, from.Endpoint, to.Endpoint)
+	from.ask(load("streamed", "d"), words("FUNCTION", "DELETE", "reused"))
+	from.ask(words("FUNCTION", "RESTORE", string(rdb.LibrariesPayload([]string{code("restored", "e")}))))
+	from.settle()
+	to.ask(load("reused", "c"))
+
+	// More is missed than the source keeps for a replica.
+	from.run("MULTI", "CLIENT KILL TYPE replica", "FUNCTION DELETE old", "FUNCTION DELETE streamed", "FUNCTION DELETE restored")
+	from.ask(load("new", "moved"))
+	from.run(append(slices.Repeat([]string{"SET long " + strings.Repeat("x", 10000)}, 100), "EXEC")...)
+	f.await("all is copied again")
+	from.settle()
+	f.finish(0)
+	libraries, err := to.conn.libraries()
+	if names := fmt.Sprint(slices.Sorted(maps.Keys(libraries))); err != nil || names != "[foreign kept new reused]" {
+		t.Errorf("the cluster has %s: %v", names, err)
+	}
 }
 
 func TestAWriteDoesNotBuildOnAKeyThatOnlyTheClusterHad(t *testing.T) {

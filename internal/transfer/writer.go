@@ -76,14 +76,20 @@ func (w *writer) note(text string) {
 }
 
 func (w *writer) library(code []byte) error {
+	_, err := w.loadLibrary(code)
+	return err
+}
+
+// loadLibrary reports whether the server has taken the library. A refusal is a problem, not an error.
+func (w *writer) loadLibrary(code []byte) (loaded bool, _ error) {
 	if err := w.flush(); err != nil {
-		return err
+		return false, err
 	}
 	_, err := w.ask(0, append(words("FUNCTION", "LOAD", "REPLACE"), code))
 	if refused(err) {
-		return w.problem(fmt.Sprintf("library %.200q: not copied: %v", libraryName(code), err))
+		return false, w.problem(fmt.Sprintf("library %.200q: not copied: %v", libraryName(code), err))
 	}
-	return err
+	return err == nil, err
 }
 
 // withoutFieldExpiry is for a server at which fields cannot expire.
