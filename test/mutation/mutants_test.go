@@ -141,7 +141,7 @@ var ofOneGroup = []mutant{
 	plant("row-lacks-writes-before-a-read", inSim("TestALongReplyToAWriteOutlivesItsSteward"),
 		edit{round, "Body: result.Body[:kept]", "Body: nil"}),
 	plant("row-keeps-a-long-read", inSim("TestTheLongReplyOfABlockedReadIsInNoEntry"),
-		edit{"coordinator/steward/waiters.go", " && len(call.Reply) > j.loggedBytes()", " && false"}),
+		edit{"coordinator/steward/waiters.go", " && len(call.Reply) > r.loggedBytes(j)", " && false"}),
 	plant("long-write-is-not-taken-back", inSim("TestALongReplyToAWriteOutlivesItsSteward"),
 		edit{"coordinator/overlay/overlay.go", "o.rebuild(it, &o.before[i])", "_, _ = i, it"}),
 	plant("two-bundles-in-one-lane", inSim("TestABundleThatPassesAnotherOfItsNodeDoesNotFailIt"),
