@@ -66,6 +66,14 @@ type servers struct {
 	closers []func() error
 }
 
+// pids returns the processes of all servers that were started here.
+func (s *servers) pids() (pids []int) {
+	for _, each := range s.all {
+		pids = append(pids, each.pids...)
+	}
+	return pids
+}
+
 // references returns the servers that ratios refer to: the first, and the other dynonode.
 func (s *servers) references() []*server {
 	switch {

@@ -112,7 +112,7 @@ func (o speedOptions) run(ctx context.Context, out io.Writer) (err error) {
 	var all []*series
 	for _, depth := range o.depths {
 		planned := o.plan(field.all, depth)
-		if err := o.alternate(ctx, planned); err != nil {
+		if err := o.alternate(ctx, planned, field.pids()); err != nil {
 			return err
 		}
 		all = append(all, planned...)
@@ -192,8 +192,9 @@ func (o speedOptions) plan(field []*server, depth int) (planned []*series) {
 }
 
 // alternate runs every series once in each round, so that a slow spell of the machine
-// falls on all servers and all tests alike. Two rounds warm up first.
-func (o speedOptions) alternate(ctx context.Context, planned []*series) error {
+// falls on all servers and all tests alike. Two rounds warm up first. The servers' processes come to
+// rest before each later run, so that none pays for another's background work.
+func (o speedOptions) alternate(ctx context.Context, planned []*series, pids []int) error {
 	const warmUps = 2
 	for round := range warmUps + o.rounds {
 		span := o.span
@@ -203,6 +204,11 @@ func (o speedOptions) alternate(ctx context.Context, planned []*series) error {
 			span = min(span, warmUpSpan)
 		}
 		for _, s := range planned {
+			if round >= warmUps {
+				if err := awaitRest(ctx, pids); err != nil {
+					return err
+				}
+			}
 			r, err := s.runOnce(ctx, span)
 			switch {
 			case ctx.Err() != nil:
