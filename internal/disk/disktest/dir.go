@@ -1,9 +1,11 @@
 // Package disktest is a disk.Dir that fails on demand: it stalls, returns
 // errors, and forgets unsynced bytes in a power cut.
 //
-// It never loses a byte that was written before a successful Sync began, unless
-// that byte was changed again. Only File.Sync ever blocks, and it holds no lock
-// while it does, so the package works under testing/synctest.
+// A byte is safe from a power cut if the first Sync to begin after its write has succeeded, until
+// it is changed again. If that Sync has failed, the byte is stranded, as on Linux: it can be read,
+// but no later Sync stores it unless it is written again.
+//
+// Only File.Sync ever blocks, and it holds no lock while it does, so the package works under testing/synctest.
 package disktest
 
 import (
@@ -98,6 +100,7 @@ func (d *Dir) Kill() *Dir {
 
 // PowerCut is like Kill, but each file loses some of its unsynced changes: the
 // latest are undone, truncations too, and the others may be zeroed or garbled.
+// All stranded bytes are lost.
 func (d *Dir) PowerCut() *Dir {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -115,3 +115,32 @@ func TestFailLastsUntilCleared(t *testing.T) {
 		t.Fatalf("a write of %d bytes left %q", n, got)
 	}
 }
+
+func TestAFailedSyncStrandsBytesUntilTheyAreWrittenAgain(t *testing.T) {
+	d := New(1)
+	check(d.WriteFile("f", []byte("old")))
+	f := must(d.Open("f"))
+	must(f.WriteAt([]byte("abcde"), 1))
+	d.Fail(errors.New("input/output error"))
+	_ = f.Sync()
+	d.Fail(nil)
+	must(f.WriteAt([]byte("d"), 4))
+	check(f.Sync())
+	if got := contents(d, "f"); got != "oabcde" {
+		t.Fatalf("read %q", got)
+	}
+	if got := contents(d.PowerCut(), "f"); got != "old\x00d\x00" {
+		t.Fatalf("a power cut left %q", got)
+	}
+}
+
+func TestWritingTheSameBytesAgainRisksNothing(t *testing.T) {
+	for seed := range uint64(50) {
+		d := New(seed)
+		check(d.WriteFile("f", []byte("synced")))
+		must(must(d.Open("f")).WriteAt([]byte("synced"), 0))
+		if got := contents(d.PowerCut(), "f"); got != "synced" {
+			t.Fatalf("seed %d: left %q", seed, got)
+		}
+	}
+}

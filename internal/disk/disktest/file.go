@@ -85,8 +85,12 @@ func (f *file) Sync() error {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err := cmp.Or(d.alive(), d.failure); err != nil {
+	if err := d.alive(); err != nil {
 		return err
+	}
+	if d.failure != nil {
+		f.inode.strand(covered)
+		return d.failure
 	}
 	f.inode.settle(covered)
 	return nil
