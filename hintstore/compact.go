@@ -3,7 +3,6 @@ package hintstore
 import (
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"dynonode/internal/disk"
@@ -13,7 +12,6 @@ const (
 	// minWaste is the least that a compaction must free, in all but tiny stores.
 	minWaste     = 1 << 20
 	compactRetry = 10 * time.Second
-	copyBuffer   = 256 << 10
 	// copyStride is how much a compaction copies between syncs, so that it never
 	// queues enough writes to stall the log.
 	copyStride = 8 << 20
@@ -34,7 +32,7 @@ func (r *replacement) WriteAt(p []byte, off int64) (int, error) {
 func (r *replacement) copy(original disk.File, to int64) error {
 	from := r.copied
 	r.copied = to
-	return copyRange(r, original, from, to)
+	return disk.CopyRange(r, original, from, to)
 }
 
 // catchUp copies and syncs the original up to an offset.
@@ -50,20 +48,6 @@ func (r *replacement) catchUp(ctx context.Context, original disk.File, to int64)
 			return err
 		}
 		r.synced = r.copied
-	}
-	return nil
-}
-
-func copyRange(dst io.WriterAt, src io.ReaderAt, from, to int64) error {
-	buf := make([]byte, min(to-from, copyBuffer))
-	for ; from < to; from += int64(len(buf)) {
-		buf = buf[:min(to-from, copyBuffer)]
-		if n, err := src.ReadAt(buf, from); n < len(buf) {
-			return err
-		}
-		if _, err := dst.WriteAt(buf, from); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"dynonode/internal/disk"
 	"dynonode/internal/wait"
 )
 
@@ -131,9 +132,7 @@ func (seg *segment) restore() error {
 	if err := seg.file.Truncate(seg.end); err != nil {
 		return err
 	}
-	// After a failed sync Linux treats the pages as clean, and the next sync
-	// would succeed without them.
-	if err := copyRange(seg.file, seg.file, seg.unsynced, seg.end); err != nil {
+	if err := disk.WriteBack(seg.file, seg.unsynced, seg.end); err != nil {
 		return err
 	}
 	// A full disk passes both of those steps. Zeros are no record.

@@ -26,7 +26,8 @@ type Dir interface {
 }
 
 // File is an open file. Its methods may be called concurrently. What is written
-// survives the process at once, and a power cut after Sync.
+// survives the process at once, and a power cut after Sync. If that Sync fails,
+// no later one makes up for it: see WriteBack.
 type File interface {
 	io.ReaderAt
 	io.WriterAt
