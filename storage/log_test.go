@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dynonode/internal/disk/disktest"
+	"dynonode/internal/record"
 	"dynonode/storage/wal"
 )
 
@@ -117,5 +118,62 @@ func TestAReadWaitsForTheWriteThatItSaw(t *testing.T) {
 		r.wantError(r.Await(seq, soon()), ErrBusy.Error())
 		r.dir.Resume()
 		r.must(r.Await(seq, soon()))
+	})
+}
+
+// failSync makes a write that reaches the log's file, and whose sync fails.
+func (r *rig) failSync(delta record.Delta) {
+	r.t.Helper()
+	synctest.Wait()
+	r.dir.Pause()
+	seq, err := r.send(delta)
+	r.must(err)
+	synctest.Wait()
+	r.dir.Fail(syscall.EIO)
+	r.dir.Resume()
+	r.wantError(r.Await(seq, soon()), syscall.EIO.Error())
+}
+
+func TestWhatARestartReadsAfterAFailedSyncSurvivesAPowerCut(t *testing.T) {
+	for name, then := range map[string]func(*rig){
+		"in the last segment": func(*rig) {},
+		"in an earlier segment": func(r *rig) {
+			r.dir.Fail(nil)
+			_, err := r.log.Rotate(nil)
+			r.must(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(t, Config{}, func(_ *testing.T, r *rig) {
+				r.write(set("a", "1", 1))
+				r.failSync(set("b", "2", 1))
+				then(r)
+				r.kill()
+				r.open()
+				r.want("b", "2")
+				r.restartAfterPowerCut()
+				r.want("a", "1")
+				r.want("b", "2")
+			})
+		})
+	}
+}
+
+func TestAStartOnAFullDiskDoesNotVouchForAFailedSync(t *testing.T) {
+	story(t, Config{}, func(_ *testing.T, r *rig) {
+		r.write(set("a", "1", 1))
+		r.failSync(set("b", "2", 1))
+		r.kill()
+		r.dir.Fail(syscall.ENOSPC)
+		r.open()
+		r.want("a", "1")
+		r.wantError(r.tryWrite(set("c", "3", 1)), syscall.ENOSPC.Error())
+
+		synctest.Wait()
+		r.dir.Fail(nil)
+		_, err := r.log.Rotate(nil) // as a checkpoint begins
+		r.must(err)
+		r.restartAfterPowerCut()
+		r.want("a", "1")
 	})
 }

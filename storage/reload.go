@@ -26,8 +26,7 @@ const maxReloadPause = time.Minute
 type loaded struct {
 	engine   engine.Engine
 	contents *contents
-	end      wal.End
-	sizes    map[uint64]int64 // of the log's segments
+	log      wal.Replayed
 	isNew    bool
 }
 
@@ -54,17 +53,17 @@ func (s *Store) load() (found loaded, err error) {
 		return loaded{}, err
 	}
 	replay := replay{s: scratch}
-	end, sizes, err := wal.Replay(s.logConfig(), scratch.firstSegment(), replay.apply)
+	log, err := wal.Replay(s.logConfig(), scratch.firstSegment(), replay.apply)
 	if err == nil {
 		err = replay.merge()
 	}
 	if err != nil {
 		return loaded{}, cmp.Or(scratch.reloadFor, err)
 	}
-	if end.Segment < newest {
+	if log.End.Segment < newest {
 		return loaded{}, disk.Damaged(s.cfg.LogDir.Path(wal.SegmentName(newest)), errors.New("it is missing"))
 	}
-	return loaded{opened, &scratch.contents, end, sizes, newest == 0}, nil
+	return loaded{opened, &scratch.contents, log, newest == 0}, nil
 }
 
 // isDamage reports whether err is damage to the data file.

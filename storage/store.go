@@ -176,10 +176,10 @@ func Open(cfg Config) (*Store, error) {
 	s.ranks.byPosition = map[record.Position]*rankIndex{}
 	s.ranks.wake = make(chan struct{}, 1)
 
-	s.logAtStart = found.end
-	s.log, err = wal.Start(s.logConfig(), found.end, found.sizes)
+	s.logAtStart = found.log.End
+	s.log, err = wal.Start(s.logConfig(), found.log)
 	if err == nil {
-		err = s.noteSegment(found.end.Segment + 1)
+		err = s.noteSegment(found.log.End.Segment + 1)
 	}
 	if disk.OutOfSpace(err) && !found.isNew {
 		s.log.Fail(err)

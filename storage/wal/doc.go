@@ -8,6 +8,7 @@
 //   - Records become durable in the order of their Seq.
 //   - After a failed write or sync, nothing is appended until Resume.
 //   - A replay drops a torn tail, and reports a broken record in the synced part as damage.
+//   - A header or a sync record calls no byte synced that a power cut can take, even after a failed sync and a restart.
 //
 // Start with log.go, then writer.go. segment.go has the files, and replay.go reads them.
 package wal

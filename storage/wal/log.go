@@ -113,19 +113,21 @@ type Log struct {
 }
 
 // Start returns a log even with an error. It then has no segment to write to until it is rotated.
-func Start(cfg Config, previous End, sizes map[uint64]int64) (*Log, error) {
+func Start(cfg Config, found Replayed) (*Log, error) {
 	l := &Log{
 		cfg: cfg, sizes: map[uint64]int64{},
 		wake: make(chan struct{}, 1), rotations: make(chan rotationRequest),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
-	for number, size := range sizes {
+	for number, size := range found.sizes {
 		l.noteOlder(number, size)
 	}
-	var err error
-	l.segment, err = createSegment(cfg.Dir, previous)
+	err := found.noRoom // nothing may be appended that rests on records which a power cut can take
+	if err == nil {
+		l.segment, err = createSegment(cfg.Dir, found.durable)
+	}
 	if err != nil {
-		l.segment = &segment{End: previous, written: previous.Synced}
+		l.segment = &segment{End: found.durable, written: found.durable.Synced}
 	}
 	l.end = l.segment.End
 	l.overdue = time.AfterFunc(time.Hour, func() { wait.Signal(l.wake) })

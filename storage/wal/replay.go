@@ -14,54 +14,88 @@ import (
 // Applier is given each record of a replay.
 type Applier func(segment uint64, kind byte, body []byte) error
 
-// Replay applies the records of the segments from first on, and returns
-// where the log ends and the size of each segment.
-func Replay(cfg Config, first uint64, apply Applier) (End, map[uint64]int64, error) {
-	dir := cfg.Dir
-	if err := removeSegmentsBefore(dir, first); err != nil {
-		return End{}, nil, err
+// Replayed is what a replay has found, and what Start goes on from.
+type Replayed struct {
+	// End is where the last record ends.
+	End   End
+	sizes map[uint64]int64 // of the segments
+	// noRoom is set if a full disk has kept some records from being made durable.
+	noRoom error
+	// durable is End, or before it with noRoom.
+	durable End
+}
+
+// Replay applies the records of the segments from first on. They are about to be served
+// and built on, so it also makes them durable.
+func Replay(cfg Config, first uint64, apply Applier) (Replayed, error) {
+	if err := removeSegmentsBefore(cfg.Dir, first); err != nil {
+		return Replayed{}, err
 	}
-	numbers, err := listSegments(dir)
-	end := End{Segment: first - 1}
-	sizes := map[uint64]int64{}
+	segments, err := replaySegments(cfg, first, apply)
+	if err != nil {
+		return Replayed{}, err
+	}
+	found := Replayed{sizes: map[uint64]int64{}}
+	for _, p := range segments {
+		err := p.syncUnproven()
+		if disk.OutOfSpace(err) {
+			found.noRoom = err
+		} else if err != nil {
+			return Replayed{}, err
+		}
+		found.sizes[p.number] = p.length
+		found.End = End{p.number, p.length}
+		found.durable = End{p.number, min(p.proven, p.length)}
+	}
+	return found, nil
+}
+
+// replaySegments returns no segments for a log that is new.
+func replaySegments(cfg Config, first uint64, apply Applier) ([]*segmentReplay, error) {
+	numbers, err := listSegments(cfg.Dir)
 	if err != nil || len(numbers) == 0 && first == 1 && !cfg.MustExist {
-		return end, sizes, err
+		return nil, err
 	}
-	for range max(len(numbers), 1) {
-		if !numbers[end.Segment+1] {
+	var segments []*segmentReplay
+	var previous *segmentReplay
+	for i := range max(len(numbers), 1) {
+		p := &segmentReplay{dir: cfg.Dir, number: first + uint64(i), previous: previous, apply: apply}
+		if !numbers[p.number] {
 			// This is also how a data file that was emptied or rolled back shows.
-			return end, nil, disk.Damaged(dir.Path(SegmentName(end.Segment+1)),
-				fmt.Errorf("it is missing, or %s is older than the log", cfg.DataFile))
+			return nil, disk.Damaged(p.path(), fmt.Errorf("it is missing, or %s is older than the log", cfg.DataFile))
 		}
-		replay := segmentReplay{dir: dir, previous: end, oldest: end.Segment+1 == first, apply: apply}
-		end, err = replay.run()
-		if err != nil {
-			return end, nil, err
+		if err := p.run(); err != nil {
+			return nil, err
 		}
-		sizes[end.Segment] = end.Synced
+		segments = append(segments, p)
+		previous = p
 	}
-	return end, sizes, nil
+	return segments, nil
 }
 
 type segmentReplay struct {
 	dir      disk.Dir
-	previous End
-	oldest   bool // the previous segment is gone
+	number   uint64
+	previous *segmentReplay // nil for the oldest
 	apply    Applier
 	salt     []byte
+	length   int64 // up to the end of the last whole record
+	// proven is the length that is known to be synced, from a sync record or the next segment's header.
+	proven int64
 }
 
-func (p *segmentReplay) run() (end End, err error) {
-	end.Segment = p.previous.Segment + 1
-	path := p.dir.Path(SegmentName(end.Segment))
-	file, err := p.dir.Open(SegmentName(end.Segment))
+func (p *segmentReplay) path() string { return p.dir.Path(SegmentName(p.number)) }
+
+func (p *segmentReplay) run() error {
+	path := p.path()
+	file, err := p.dir.Open(SegmentName(p.number))
 	if err != nil {
-		return end, err
+		return err
 	}
 	defer file.Close()
 	size, err := file.Size()
 	if err != nil {
-		return end, err
+		return err
 	}
 	records := frame.NewReader(file, 0, size)
 	for err == nil {
@@ -71,15 +105,32 @@ func (p *segmentReplay) run() (end End, err error) {
 			err = p.applyRecord(path, body)
 		}
 	}
-	end.Synced = records.Offset()
+	p.length = records.Offset()
 	if errors.Is(err, frame.ErrBroken) {
-		err = p.checkTail(path, file, end.Synced, size)
+		err = p.checkTail(path, file, p.length, size)
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return end, err
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
-	// What a killed process left unsynced is about to be served.
-	return end, file.Sync()
+	return err
+}
+
+// syncUnproven makes the rest of the segment durable. An earlier run may have died before
+// it synced that, or its sync may have failed, in which case another sync alone would store nothing.
+func (p *segmentReplay) syncUnproven() error {
+	if p.proven >= p.length {
+		return nil
+	}
+	file, err := p.dir.Open(SegmentName(p.number))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := errors.Join(disk.WriteBack(file, p.proven, p.length), file.Sync()); err != nil {
+		return fmt.Errorf("sync %s: %w", p.path(), err)
+	}
+	p.proven = p.length
+	return nil
 }
 
 func (p *segmentReplay) applyRecord(path string, body []byte) error {
@@ -87,9 +138,12 @@ func (p *segmentReplay) applyRecord(path string, body []byte) error {
 	case p.salt == nil:
 		return p.readHeader(path, body)
 	case body[0] == kindSync:
+		r := wire.NewReader(body[1:])
+		r.Uint64() // the salt
+		p.proven = max(p.proven, int64(r.Uint64()))
 		return nil
 	}
-	if err := p.apply(p.previous.Segment+1, body[0], body[1:]); err != nil {
+	if err := p.apply(p.number, body[0], body[1:]); err != nil {
 		return fmt.Errorf("replay %s: %w", path, err)
 	}
 	return nil
@@ -105,9 +159,13 @@ func (p *segmentReplay) readHeader(path string, body []byte) error {
 	if body[0] != kindHeader || r.Close() != nil {
 		return disk.Damaged(path, errors.New("it has no header"))
 	}
-	if !p.oldest && p.previous.Synced < synced {
-		return brokenAt(p.dir.Path(SegmentName(p.previous.Segment)), p.previous.Synced)
+	if p.previous == nil {
+		return nil
 	}
+	if p.previous.length < synced {
+		return brokenAt(p.previous.path(), p.previous.length)
+	}
+	p.previous.proven = max(p.previous.proven, synced)
 	return nil
 }
 

@@ -35,13 +35,13 @@ func replayBytes(t *testing.T, data []byte) (records int, err error) {
 	if err := cfg.Dir.WriteFile(SegmentName(1), data); err != nil {
 		t.Fatal(err)
 	}
-	end, _, err := Replay(cfg, 1, func(uint64, byte, []byte) error { records++; return nil })
+	found, err := Replay(cfg, 1, func(uint64, byte, []byte) error { records++; return nil })
 	if err != nil {
 		return 0, err
 	}
 	again := 0
-	_, err = createSegment(cfg.Dir, end)
-	_, _, second := Replay(cfg, 1, func(uint64, byte, []byte) error { again++; return nil })
+	_, err = createSegment(cfg.Dir, found.End)
+	_, second := Replay(cfg, 1, func(uint64, byte, []byte) error { again++; return nil })
 	if err != nil || second != nil || again != records {
 		t.Fatalf("the second start read %d of %d records: %v, %v", again, records, err, second)
 	}
