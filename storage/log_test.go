@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"io/fs"
 	"strings"
 	"syscall"
 	"testing"
@@ -175,5 +176,24 @@ func TestAStartOnAFullDiskDoesNotVouchForAFailedSync(t *testing.T) {
 		r.must(err)
 		r.restartAfterPowerCut()
 		r.want("a", "1")
+	})
+}
+
+func TestOnlyACheckpointRemovesOldSegments(t *testing.T) {
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		r.write(set("a", "1", 1))
+		name := wal.SegmentName(1)
+		old, err := r.dir.ReadFile(name)
+		r.must(err)
+		r.close()
+		r.must(r.dir.WriteFile(name, old)) // as if the process had died in the checkpoint's last sync
+		r.open()
+		if _, err := r.dir.ReadFile(name); err != nil {
+			t.Fatalf("after the start: %v", err)
+		}
+		r.must(r.Checkpoint(t.Context()))
+		if _, err := r.dir.ReadFile(name); !errors.Is(err, fs.ErrNotExist) {
+			t.Fatalf("after a checkpoint: %v", err)
+		}
 	})
 }

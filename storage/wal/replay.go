@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 
 	"dynonode/internal/disk"
 	"dynonode/internal/frame"
@@ -27,10 +28,10 @@ type Replayed struct {
 
 // Replay applies the records of the segments from first on. They are about to be served
 // and built on, so it also makes them durable.
+//
+// Earlier segments stay until the next Trim. The update of the data file that names first
+// may be readable and not yet durable, and they are needed again if a power cut takes it.
 func Replay(cfg Config, first uint64, apply Applier) (Replayed, error) {
-	if err := removeSegmentsBefore(cfg.Dir, first); err != nil {
-		return Replayed{}, err
-	}
 	segments, err := replaySegments(cfg, first, apply)
 	if err != nil {
 		return Replayed{}, err
@@ -53,6 +54,7 @@ func Replay(cfg Config, first uint64, apply Applier) (Replayed, error) {
 // replaySegments returns no segments for a log that is new.
 func replaySegments(cfg Config, first uint64, apply Applier) ([]*segmentReplay, error) {
 	numbers, err := listSegments(cfg.Dir)
+	maps.DeleteFunc(numbers, func(number uint64, _ bool) bool { return number < first })
 	if err != nil || len(numbers) == 0 && first == 1 && !cfg.MustExist {
 		return nil, err
 	}
