@@ -42,6 +42,8 @@ type boltFile struct {
 	wedged atomic.Pointer[error]
 	// warming is the file while expect reads it.
 	warming *os.File
+	// metaSynced is set while the latest update has succeeded: see syncMeta.
+	metaSynced bool
 }
 
 func openBolt(path string, access Access) (*boltFile, error) {
@@ -187,6 +189,9 @@ func (b *boltFile) Reclaim() error { return nil }
 func (b *boltFile) Update(work func(Changes) error) (err error) {
 	fault := b.guardLocking(func() {
 		err = b.db.Update(func(tx *bbolt.Tx) (err error) {
+			if err := b.syncMeta(); err != nil {
+				return err
+			}
 			c := new(boltChanges)
 			for t, name := range bucketNames {
 				c.tables[t], err = tx.CreateBucketIfNotExists(name)
@@ -203,10 +208,25 @@ func (b *boltFile) Update(work func(Changes) error) (err error) {
 		})
 	})
 	err = errors.Join(fault, err)
+	b.metaSynced = err == nil
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", b.path, err)
 	}
 	return nil
+}
+
+// syncMeta makes sure that the disk has the transaction that bbolt sees. If the sync of a meta page has failed,
+// in this run or an earlier one, the disk still has the transaction before. bbolt takes some of
+// that one's pages for free, and a power cut after it has written over them would ruin the file.
+func (b *boltFile) syncMeta() error {
+	const metaPages = 2 // at the start of the file
+	if b.metaSynced {
+		return nil
+	}
+	if err := disk.WriteBack(b.file, 0, metaPages*int64(b.db.Info().PageSize)); err != nil {
+		return err
+	}
+	return b.file.Sync()
 }
 
 type boltChanges struct {
