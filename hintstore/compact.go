@@ -12,7 +12,7 @@ const (
 	// minWaste is the least that a compaction must free, in all but tiny stores.
 	minWaste     = 1 << 20
 	compactRetry = 10 * time.Second
-	// copyStride is how much a compaction copies between syncs, so that it never
+	// copyStride is how much a compaction or a write-back copies between syncs, so that it never
 	// queues enough writes to stall the log.
 	copyStride = 8 << 20
 )

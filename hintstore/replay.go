@@ -110,7 +110,7 @@ func (seg *segment) setAside() error {
 
 func (seg *segment) adopt(found replayed) error {
 	seg.extent = found.extent
-	seg.unsynced = found.end
+	seg.unsynced = 0 // nothing says how much the last run has synced
 	seg.loadFailures = 0
 	seg.pending.Store(found.live)
 	seg.store.space.used.Add(seg.recordBytes(seg.end))
@@ -121,7 +121,7 @@ func (seg *segment) adopt(found replayed) error {
 			"hints", found.live, "size", found.size, "err", found.stop)
 	}
 	if found.size > 0 {
-		seg.markDirty() // the last run may have died before it synced
+		seg.markDirty()
 		wait.Signal(seg.filled)
 	}
 	if found.size > seg.end {

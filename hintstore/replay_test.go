@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dynonode/internal/disk"
+	"dynonode/internal/disk/disktest"
 	"dynonode/internal/frame"
 )
 
@@ -105,6 +106,32 @@ func TestOpensOnAFailingDisk(t *testing.T) {
 		r.reopen()
 		r.expectDrain(1, "a", "b")
 	})
+}
+
+func TestHintsBehindAFailedSyncOfTheLastRunSurviveAPowerCut(t *testing.T) {
+	for name, atStart := range map[string]error{"on a sound disk": nil, "on a disk that still fails": errDisk} {
+		t.Run(name, func(t *testing.T) {
+			run(t, 1, func(r *rig) {
+				r.open()
+				r.Add(1, padded("a", copyStride))
+				r.check(r.sync(1))
+				r.Add(1, words("b"))
+				r.dir.Fail(errDisk)
+				if err := r.sync(1); !errors.Is(err, errDisk) {
+					r.t.Fatalf("got %v", err)
+				}
+				r.crash((*disktest.Dir).Kill)
+				r.dir.Fail(atStart)
+				r.open()
+				advance(syncInterval)
+				r.dir.Fail(nil)
+				advance(retryInterval)
+				r.check(errors.Join(r.commit(1, words("c")), r.sync(1)))
+				r.powerCut()
+				r.expectDrain(1, "a", "b", "c")
+			})
+		})
+	}
 }
 
 func TestReadErrorsLoseHintsOnlyIfTheyLast(t *testing.T) {

@@ -96,7 +96,10 @@ func (seg *segment) sync() error {
 			return seg.fail(err)
 		}
 	}
-	if err := seg.syncUnlocked(); err != nil {
+	if err := seg.syncReplayed(); err != nil {
+		return seg.fail(err)
+	}
+	if err := seg.syncUnlocked(seg.end); err != nil {
 		return seg.fail(err)
 	}
 	// A fault that arose during the sync has not been restored.
@@ -106,12 +109,28 @@ func (seg *segment) sync() error {
 	return nil
 }
 
-// syncUnlocked syncs the file, and lets go of seg.mu while it waits.
-func (seg *segment) syncUnlocked() error {
+// syncReplayed writes back and syncs what the replay has found. A sync of the last run may have failed,
+// and a power cut would then leave a hole that hides all later hints. The backlog can be
+// large, so it goes in strides, between which appends and the drainer go on.
+func (seg *segment) syncReplayed() error {
+	for seg.unsynced < seg.replayEnd {
+		to := min(seg.replayEnd, seg.unsynced+copyStride)
+		if err := disk.WriteBack(seg.file, seg.unsynced, to); err != nil {
+			return err
+		}
+		if err := seg.syncUnlocked(to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncUnlocked syncs the file, which makes it durable up to an offset. It lets go of seg.mu while it waits.
+func (seg *segment) syncUnlocked(to int64) error {
 	file := seg.file
 	from := seg.unsynced
 	seg.dirty = false
-	seg.unsynced = seg.end
+	seg.unsynced = to
 	seg.mu.Unlock()
 	err := file.Sync()
 	seg.mu.Lock()
@@ -132,7 +151,8 @@ func (seg *segment) restore() error {
 	if err := seg.file.Truncate(seg.end); err != nil {
 		return err
 	}
-	if err := disk.WriteBack(seg.file, seg.unsynced, seg.end); err != nil {
+	// What lies before replayEnd is left to syncReplayed.
+	if err := disk.WriteBack(seg.file, max(seg.unsynced, seg.replayEnd), seg.end); err != nil {
 		return err
 	}
 	// A full disk passes both of those steps. Zeros are no record.
