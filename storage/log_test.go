@@ -197,3 +197,17 @@ func TestOnlyACheckpointRemovesOldSegments(t *testing.T) {
 		}
 	})
 }
+
+func TestACleanStopSavesWhatAFailedLogHasLost(t *testing.T) {
+	story(t, Config{SyncInterval: time.Second / 2}, func(_ *testing.T, r *rig) {
+		r.write(set("a", "1", 1))
+		r.dir.Fail(syscall.EIO)
+		time.Sleep(r.cfg.SyncInterval + 1)
+		r.wantError(r.Err(), syscall.EIO.Error())
+		r.dir.Fail(nil)
+		r.close()
+		r.dir = r.dir.PowerCut()
+		r.open()
+		r.want("a", "1")
+	})
+}

@@ -200,10 +200,7 @@ func (s *Store) Close() error {
 	close(s.stop)
 	<-s.stopped
 	s.rankBuilds.Wait()
-	err := s.Err()
-	if err == nil {
-		err = s.checkpoint(everything)
-	}
+	err := s.lastCheckpoint()
 	s.log.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -212,6 +209,21 @@ func (s *Store) Close() error {
 		return err
 	}
 	return errors.Join(err, s.engine.Close())
+}
+
+// lastCheckpoint flushes everything, unless the store is broken or the disk hangs. A log that has failed is
+// no reason to skip it: with a SyncInterval, memory may then have the only copy of acknowledged writes.
+func (s *Store) lastCheckpoint() error {
+	s.mu.RLock()
+	broken := s.broken
+	s.mu.RUnlock()
+	if broken != nil {
+		return broken
+	}
+	if s.log.Stuck() {
+		return wal.ErrStuck
+	}
+	return s.checkpoint(everything)
 }
 
 // Err returns why the store takes no writes at present, or nil.

@@ -266,11 +266,20 @@ func (l *Log) Trouble() error {
 }
 
 func (l *Log) troubleLocked() error {
-	if l.err == nil && !l.writing.IsZero() && time.Since(l.writing) > StuckAfter {
+	if l.err == nil && l.stuckLocked() {
 		return ErrStuck
 	}
 	return l.err
 }
+
+// Stuck reports whether the disk has sat on a write for too long.
+func (l *Log) Stuck() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.stuckLocked()
+}
+
+func (l *Log) stuckLocked() bool { return !l.writing.IsZero() && time.Since(l.writing) > StuckAfter }
 
 // Fail refuses appends from now on, and fails all who wait.
 func (l *Log) Fail(err error) {
