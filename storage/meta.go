@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"dynonode/internal/disk"
 	"dynonode/internal/wire"
@@ -13,9 +12,9 @@ import (
 
 // The second format may have groups in its log, weights and lost slots. A store keeps the first until
 // it has a group or a lost slot, so that a node can go back to the program that it was upgraded from.
-const firstFormat, dataFormat = 1, 2
+const firstFormat, dataFormat = 1, engine.LatestFormat
 
-var stateKey, newestKey = []byte("state"), []byte("newest")
+var stateKey, newestKey = []byte(engine.StateKey), []byte("newest")
 
 // sealState is called with the store locked, or not yet open.
 func (s *Store) sealState() []byte {
@@ -54,9 +53,7 @@ func (s *Store) loadState() (newest uint64, err error) {
 	}
 	r := engine.Unseal(stateKey, state.Value)
 	began := engine.Unseal(newestKey, started.Value)
-	if format := r.Uvarint(); r.Err() == nil && format != firstFormat && format != dataFormat {
-		return 0, fmt.Errorf("%s has format %d, and this version of dynonode reads only up to %d", path, format, dataFormat)
-	}
+	r.Uvarint() // the format, which the engine has checked
 	for i := range s.shards {
 		s.shards[i].from = r.Uvarint()
 		if s.shards[i].from < s.shards[s.turn].from {

@@ -85,6 +85,9 @@ func openBolt(path string, access Access) (*boltFile, error) {
 		return openBolt(path, access)
 	}
 	disk.ReadAtRandom(b.file)
+	if err := checkFormat(b, path); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
 	if err := b.check(); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}

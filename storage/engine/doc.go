@@ -1,4 +1,4 @@
-// Package engine keeps ordered tables of rows on disk, in bbolt or in Pebble. It does not know what the rows mean.
+// Package engine keeps ordered tables of rows on disk, in bbolt or in Pebble. Of what the rows mean it knows only the format's number.
 //
 // One goroutine makes the updates, and any number read snapshots meanwhile.
 //

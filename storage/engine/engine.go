@@ -131,7 +131,7 @@ type Config struct {
 	Logger      *slog.Logger
 }
 
-// Open opens an engine. For ReadWrite it creates one that does not exist.
+// Open opens an engine. For ReadWrite it creates one that does not exist. Data of a later format is an error, and no damage.
 func Open(cfg Config, access Access) (Engine, error) {
 	if cfg.Kind == Pebble {
 		return openPebble(cfg, access)

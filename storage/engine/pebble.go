@@ -79,7 +79,12 @@ func openPebble(cfg Config, access Access) (Engine, error) {
 	}
 	switch {
 	case err == nil || p.cramped:
+		if err := checkFormat(p, p.path); err != nil {
+			return nil, errors.Join(err, p.Close())
+		}
 		return p, nil
+	case strings.Contains(err.Error(), "unknown format major version"): // Pebble has no error value for it
+		return nil, fmt.Errorf("%s has a later format than this version of dynonode reads: %w", p.path, err)
 	case errors.Is(err, syscall.EAGAIN) || strings.Contains(err.Error(), "lock held by current process"):
 		return nil, errInUse(p.path)
 	}
