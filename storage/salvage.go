@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -125,6 +126,10 @@ func replace(path string) error {
 }
 
 func finishReplacement(path string) error {
+	path, err := followLinks(path)
+	if err != nil {
+		return err
+	}
 	if _, err := os.Stat(path + replacedSuffix); err != nil {
 		return nil
 	}
@@ -138,6 +143,27 @@ func finishReplacement(path string) error {
 		}
 	}
 	return os.RemoveAll(path + replacedSuffix)
+}
+
+// followLinks returns where path leads if it is a symbolic link. Unlike filepath.EvalSymlinks
+// it works if nothing is there, as between the two steps of replace.
+func followLinks(path string) (string, error) {
+	const maxLinks = 40 // as in Linux
+	for range maxLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil //nolint:nilerr // it is no link, and opening it reports anything else
+		}
+		if !filepath.IsAbs(target) {
+			dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+			if err != nil {
+				return "", err
+			}
+			target = filepath.Join(dir, target)
+		}
+		path = filepath.Clean(target)
+	}
+	return "", fmt.Errorf("%s: too many levels of symbolic links", path)
 }
 
 // salvager copies one engine to another.

@@ -193,6 +193,24 @@ func TestNoDamagedPageGivesAWrongAnswer(t *testing.T) {
 	})
 }
 
+func TestAnInterruptedSalvageIsFinishedBehindALink(t *testing.T) {
+	story(t, Config{}, func(t *testing.T, r *rig) {
+		r.write(set("a", "1", 1))
+		r.close()
+		target := filepath.Join(t.TempDir(), "data")
+		relative, err := filepath.Rel(filepath.Dir(r.cfg.DataFile), target)
+		r.must(err)
+		r.must(os.Rename(r.cfg.DataFile, target+salvageSuffix))
+		r.must(os.Mkdir(target+replacedSuffix, 0o700))
+		r.must(os.Symlink(relative, r.cfg.DataFile))
+		r.open()
+		r.want("a", "1")
+		if _, err := os.Stat(target + replacedSuffix); err == nil {
+			t.Error("the damaged data is still there")
+		}
+	})
+}
+
 // starved is an engine whose reads and writes fail for want of something.
 type starved struct {
 	engine.Engine
