@@ -23,6 +23,8 @@ const (
 	resendInterval = 20 * time.Millisecond
 	// hopelessAfter is how long the steward goes on while no quorum could come of the answers that are due.
 	hopelessAfter = 250 * time.Millisecond
+	// weightyBytes is the size of deltas whose merge takes far longer than a message.
+	weightyBytes = 16 << 10
 	// bulkyBytes is the size of entry that an idle steward pushes out of the replicas' memory and logs.
 	bulkyBytes = 256 << 10
 )
@@ -286,6 +288,14 @@ func (f *flight) hint(node *gossip.Node, state *follower) {
 		f.courier.Hint(node, previous.Epoch, previous.Deltas)
 	}
 	f.courier.Hint(node, entry.Epoch, entry.Deltas)
+}
+
+// announceIfWeighty has the replicas merge a long entry while the steward runs the next round. They would otherwise
+// do it when that round's entry arrives, and the commit would wait for it.
+func (t *term) announceIfWeighty() {
+	if t.unannounced != nil && len(t.unannounced.proposal.Entry.Deltas) >= weightyBytes {
+		t.announce()
+	}
 }
 
 // announce tells the replicas of the latest commit, so that they merge it.

@@ -217,7 +217,7 @@ func (t *term) await(view *gossip.View, timer *time.Timer) (idle bool, _ error) 
 	}
 	var tick <-chan time.Time
 	switch {
-	case t.unannounced != nil:
+	case t.unannounced != nil || t.bulky > 0:
 		timer.Reset(noticeDelay)
 		tick = timer.C
 	case len(t.jobs) > 0 || t.locks.any() || len(t.proposer.Table().Txns()) > 0:
@@ -276,6 +276,7 @@ func (t *term) step(idle bool) error {
 		r.mustCommit = true
 	}
 	if len(r.jobs) > 0 || t.waiters.stirred() || r.mustCommit || r.mustCheck {
+		t.announceIfWeighty()
 		return r.serve()
 	}
 	if idle {
