@@ -306,7 +306,6 @@ func (t *term) announce() {
 	}
 	t.unannounced = nil
 	members := t.members()
-	entry := f.proposal.Entry
 	notice := peer.Message{
 		Op: peer.OpCommit, Epoch: members.View.Epoch, Deadline: time.Now().Add(t.PeerTimeout),
 		Payload: replica.EncodeCommit(t.group.ID, f.proposal.Position), Elastic: true,
@@ -317,8 +316,8 @@ func (t *term) announce() {
 		}
 		state := t.follower(node.ID)
 		t.Caller.Send(node, notice, func(_ []byte, err error) {
-			if err != nil && state.hinted.Swap(entry) != entry {
-				f.courier.Hint(node, entry.Epoch, entry.Deltas)
+			if err != nil {
+				f.hint(node, state)
 			}
 		})
 	}

@@ -211,10 +211,11 @@ func (r *round) keysToRead() []record.Position {
 }
 
 // runJobs runs the jobs in their order. Those for which the entry has no room go first in the next round.
+// Repairs do not count: a replica that takes no entries would need the same one in every round.
 func (r *round) runJobs() {
 	brought := 0
 	for i, j := range r.jobs {
-		if brought+len(r.copied)+len(r.fresh) >= fullEntryBytes {
+		if brought+len(r.fresh) >= fullEntryBytes {
 			r.parked = append(r.parked, r.jobs[i:]...)
 			r.locks.freed = true
 			return

@@ -3,8 +3,8 @@ package steward
 import "dynonode/coordinator/request"
 
 // A promise to a new steward carries two entries and the group's table. A group whose promises did not fit into a
-// message could never have a steward again. These bounds keep them below peer.MaxPayload: an entry has
-// fullEntryBytes and one more request at most, and the table has its replies and request.MaxStagedBytes.
+// message could never have a steward again. So an entry stops growing at these bounds, each of which one key or
+// request may pass, and the table has only its replies and request.MaxStagedBytes. peer.MaxPayload has room for that.
 const (
 	// entryBytes is the size of the requests that a round takes from the inbox.
 	entryBytes = 4 << 20
