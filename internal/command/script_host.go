@@ -102,7 +102,7 @@ func (h *scriptHost) admit(spec *Spec, args [][]byte) (problem string) {
 		return "ERR This Redis command is not allowed from script"
 	case spec.Has(AfterUpgrade) && h.call.Database == nil: // only protocol 1 gives a script none
 		return spec.NotUpgraded()
-	case h.readOnly && (spec.MayWrite() || spec.Name == "pfcount"): // as in Redis, whatever the options
+	case h.readOnly && spec.writes(args): // release 1 ran PFCOUNT, or SORT without STORE, though Redis does not
 		return errReadOnlyScript
 	}
 	if problem := spec.Permit(h.call.User, args); problem != "" {

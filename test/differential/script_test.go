@@ -207,7 +207,7 @@ func checkScriptCommands(p *pair) {
 		p.same("EVAL", source, "1", "k")
 		p.same("EVAL_RO", source, "1", "k")
 	}
-	for _, line := range []string{"publish c m", "spublish c m", "pfcount h", "sort l", "sort_ro l", "bitfield b get u8 0", "touch a", "getex a", "ping"} {
+	for _, line := range []string{"publish c m", "spublish c m", "sort l store d", "sort_ro l", "bitfield b set u8 0 1", "touch a", "getex a", "ping"} {
 		p.same(append([]string{"EVAL_RO", "return {redis.acl_check_cmd(unpack(ARGV)), redis.pcall(unpack(ARGV))}", "0"}, strings.Fields(line)...)...)
 	}
 	p.script("COMMAND GETKEYS EVAL x 0\nCOMMAND GETKEYS EVALSHA_RO x 5\nCOMMAND GETKEYS FCALL x y")

@@ -81,6 +81,20 @@ func TestWhatAFailedScriptLeaves(t *testing.T) {
 	})
 }
 
+// Redis refuses these, but release 1 did not.
+func TestAReadOnlyScriptRunsAnyCommandThatOnlyReads(t *testing.T) {
+	Run(t, layout(1), func(t *testing.T, c *Cluster) {
+		const call = "return redis.call(unpack(ARGV))"
+		n := c.Nodes[0]
+		n.Expect("1", "PFADD h a")
+		n.Expect("1", "RPUSH l 7")
+		n.expectWords(t, "1", "EVAL_RO", call, "1", "h", "PFCOUNT", "h")
+		n.expectWords(t, "7", "EVAL_RO", call, "1", "l", "SORT", "l")
+		n.expectWords(t, "0", "EVAL_RO", call, "1", "b", "BITFIELD", "b", "GET", "u8", "0")
+		n.expectWords(t, "-ERR Write commands are not allowed", "EVAL_RO", call, "1", "l", "SORT", "l", "STORE", "l")
+	})
+}
+
 func TestOnlyAScriptThatEndsPublishes(t *testing.T) {
 	Run(t, layout(3), func(t *testing.T, c *Cluster) {
 		subscriber := c.Nodes[1].Dial("")
