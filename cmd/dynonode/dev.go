@@ -75,7 +75,7 @@ func (d devCluster) run(ctx context.Context, out io.Writer) error {
 	if err := d.check(); err != nil {
 		return err
 	}
-	budgetHeap(d.nodes*d.config(0).Memory, d.config(0).Limits)
+	budgetHeap(d.config(0), d.nodes)
 	running, ctx := errgroup.WithContext(ctx)
 	serving := make(chan struct{}, d.nodes)
 	for i := range d.nodes {

@@ -6,16 +6,13 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 
 	"dynonode/internal/config"
-	"dynonode/internal/headroom"
 	"dynonode/internal/node"
-	"dynonode/internal/server"
 )
 
 func serveCommand() *cobra.Command {
@@ -35,7 +32,7 @@ SIGHUP reloads users, passwords, TLS certificates, the log level and the slow-lo
 			if err := config.Load(flags, os.Getenv); err != nil {
 				return err
 			}
-			budgetHeap(cfg.Memory, cfg.Limits)
+			budgetHeap(cfg, 1)
 			hangUps := make(chan os.Signal, 1)
 			signal.Notify(hangUps, syscall.SIGHUP)
 			env := newEnv(cfg)
@@ -96,23 +93,6 @@ func start(cfg node.Config, env node.Env) (*node.Node, error) {
 	}
 	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "dynonode"})
 	return n, n.Metrics().Register(process)
-}
-
-// budgetHeap keeps the heap within a budget, and lets it grow freely below that: most of
-// what a node allocates lives for one request, so collecting seldom is nearly free. Go's
-// own variables take precedence.
-//
-// Large requests are refused only once the heap is past the budget by the most that one of them may
-// ask for. So one at a time can go up to its limits, even if those are above the budget.
-func budgetHeap(bytes int, limits server.Limits) {
-	headroom.SetCeiling(bytes + max(limits.MaxOutputBytes, limits.MaxValueBytes, limits.ScriptBytes))
-	useHugePages(min(bytes/4*3, 1<<30))
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(bytes) / 8 * 7) // the rest is for what Go does not count
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
-	}
 }
 
 func configCommand() *cobra.Command {
