@@ -33,8 +33,8 @@ type applier struct {
 	ledger   *ledger
 	suspects *suspects
 	told     map[string]bool
-	// libraries has the names of the cluster's libraries that have come from the source.
-	libraries map[string]bool
+	// libraries has the code of the cluster's libraries that have come from the source, by name.
+	libraries map[string]string
 	// foreignKeys is set if the cluster may have keys that the ledger does not know.
 	foreignKeys bool
 
@@ -49,7 +49,7 @@ type applier struct {
 func newApplier(ctx context.Context, from Endpoint, f *fence, monitor Monitor) *applier {
 	return &applier{
 		ctx: ctx, from: from, fence: f, writer: newFencedWriter(f, monitor),
-		ledger: newLedger(), suspects: newSuspects(), told: map[string]bool{}, libraries: map[string]bool{},
+		ledger: newLedger(), suspects: newSuspects(), told: map[string]bool{}, libraries: map[string]string{},
 	}
 }
 
@@ -87,8 +87,7 @@ func (a *applier) load(snapshot *rdbFile, offset int64, monitor Monitor) error {
 	if err := a.send(); err != nil { // the ledger has counted on it
 		return err
 	}
-	// These go first: a library is refused while another has a function of the same name.
-	if err := a.deleteLibrariesExcept(snapshot.libraries); err != nil {
+	if err := a.deleteOutdatedLibraries(snapshot.libraries); err != nil {
 		return err
 	}
 	earlier := a.ledger

@@ -15,7 +15,7 @@ import (
 func (a *applier) library(code []byte) error {
 	loaded, err := a.writer.loadLibrary(code)
 	if loaded {
-		a.libraries[libraryName(code)] = true
+		a.libraries[libraryName(code)] = string(code)
 	}
 	return err
 }
@@ -54,15 +54,17 @@ func (a *applier) noteLibraries(line command) {
 		}
 		restored, _ := rdb.ReadLibraries(line[2], math.MaxInt64) // the cluster has just read the same payload
 		for _, code := range restored {
-			a.libraries[libraryName([]byte(code))] = true
+			a.libraries[libraryName([]byte(code))] = code
 		}
 	}
 }
 
-// deleteLibrariesExcept deletes the libraries that have come from the source, other than the named ones.
-func (a *applier) deleteLibrariesExcept(kept []string) error {
-	for name := range a.libraries {
-		if slices.Contains(kept, name) {
+// deleteOutdatedLibraries deletes the libraries that have come from the source, unless its snapshot has them unchanged.
+// A library is refused while another has a function of the same name. So if a function has
+// moved, the library that had it must be gone before any of the snapshot's is loaded.
+func (a *applier) deleteOutdatedLibraries(inSnapshot map[string]string) error {
+	for name, code := range a.libraries {
+		if inSnapshot[name] == code {
 			continue
 		}
 		if err := a.changeCode(words("FUNCTION", "DELETE", name)); err != nil {

@@ -244,6 +244,26 @@ func TestANewSnapshotDeletesOnlyTheSourcesLibraries(t *testing.T) {
 	}
 }
 
+// The two libraries swap their functions, so that it does not matter which one the snapshot lists first.
+func TestANewSnapshotMovesFunctionsBetweenLibraries(t *testing.T) {
+	load := func(name, function string) command {
+		code := fmt.Sprintf("#!lua name=%s\nredis.register_function('%s', function() return 1 end)", name, function)
+		return words("FUNCTION", "LOAD", code)
+	}
+	from, to := followedPair(t, "--repl-backlog-size", "16384")
+	from.ask(load("one", "f"), load("other", "g"))
+	f := follow(t, from.Endpoint, to.Endpoint)
+
+	// More is missed than the source keeps for a replica.
+	from.run("MULTI", "CLIENT KILL TYPE replica", "FUNCTION FLUSH")
+	from.ask(load("one", "g"), load("other", "f"))
+	from.run(append(slices.Repeat([]string{"SET long " + strings.Repeat("x", 10000)}, 100), "EXEC")...)
+	f.await("all is copied again")
+	from.settle()
+	f.finish(0)
+	from.wantSame(to)
+}
+
 func TestAWriteDoesNotBuildOnAKeyThatOnlyTheClusterHad(t *testing.T) {
 	from, to := followedPair(t)
 	to.run("RPUSH jobs done", "SET lock old", "SADD input stale")

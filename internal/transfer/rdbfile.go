@@ -16,8 +16,8 @@ type rdbFile struct {
 	data io.ReaderAt
 	size int64
 	keys int64
-	// libraries has the names of the file's function libraries.
-	libraries []string
+	// libraries has the code of the file's function libraries, by name.
+	libraries map[string]string
 	// streamDB is the database in which a replication stream goes on from the file.
 	streamDB int
 }
@@ -74,8 +74,9 @@ func (f *rdbFile) verify(ctx context.Context, monitor Monitor) error {
 		}
 		if _, err := in.Next(); errors.Is(err, io.EOF) {
 			f.streamDB = in.StreamDB
+			f.libraries = map[string]string{}
 			for _, code := range in.Libraries {
-				f.libraries = append(f.libraries, libraryName(code))
+				f.libraries[libraryName(code)] = string(code)
 			}
 			return in.Verify()
 		} else if err != nil {
