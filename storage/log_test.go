@@ -2,7 +2,6 @@ package storage
 
 import (
 	"errors"
-	"io/fs"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"dynonode/internal/disk/disktest"
 	"dynonode/internal/record"
+	"dynonode/storage/engine"
 	"dynonode/storage/wal"
 )
 
@@ -179,23 +179,61 @@ func TestAStartOnAFullDiskDoesNotVouchForAFailedSync(t *testing.T) {
 	})
 }
 
-func TestOnlyACheckpointRemovesOldSegments(t *testing.T) {
-	story(t, Config{}, func(t *testing.T, r *rig) {
+// fullUntilRemoval is a disk that gets room when a file is removed.
+type fullUntilRemoval struct{ *disktest.Dir }
+
+func (d fullUntilRemoval) Remove(name string) error {
+	d.Fail(nil)
+	return d.Dir.Remove(name)
+}
+
+func TestAStartOnAFullDiskTakesTheRoomOfObsoleteSegments(t *testing.T) {
+	story(t, Config{}, func(_ *testing.T, r *rig) {
 		r.write(set("a", "1", 1))
 		name := wal.SegmentName(1)
-		old, err := r.dir.ReadFile(name)
+		obsolete, err := r.dir.ReadFile(name)
 		r.must(err)
 		r.close()
-		r.must(r.dir.WriteFile(name, old)) // as if the process had died in the checkpoint's last sync
-		r.open()
-		if _, err := r.dir.ReadFile(name); err != nil {
-			t.Fatalf("after the start: %v", err)
-		}
-		r.must(r.Checkpoint(t.Context()))
-		if _, err := r.dir.ReadFile(name); !errors.Is(err, fs.ErrNotExist) {
-			t.Fatalf("after a checkpoint: %v", err)
-		}
+		r.must(r.dir.WriteFile(name, obsolete)) // as if the process had died between a flush and its Trim
+
+		r.dir.Fail(syscall.ENOSPC)
+		r.cfg.LogDir = fullUntilRemoval{r.dir}
+		r.Store, err = Open(r.cfg)
+		r.must(err)
+		synctest.Wait() // this disk refuses the replay's write-back too, so the log needs the first checkpoint
+		r.write(set("b", "2", 1))
+		r.restartAfterPowerCut()
+		r.want("a", "1")
+		r.want("b", "2")
 	})
+}
+
+// failingSync is an engine that cannot make its state durable.
+type failingSync struct {
+	engine.Engine
+	err error
+}
+
+func (f failingSync) Sync() error { return f.err }
+
+func TestObsoleteSegmentsStayUnlessTheEngineIsDurable(t *testing.T) {
+	for failure, want := range map[error]error{syscall.ENOSPC: nil, syscall.EIO: syscall.EIO} {
+		dir := disktest.New(1)
+		name := wal.SegmentName(1)
+		if err := dir.WriteFile(name, nil); err != nil {
+			t.Fatal(err)
+		}
+		s := &Store{cfg: Config{LogDir: dir}, engine: failingSync{err: failure}}
+		for i := range s.shards {
+			s.shards[i].from = 2
+		}
+		if err := s.removeObsoleteSegments(); !errors.Is(err, want) {
+			t.Errorf("%v: got the error %v, want %v", failure, err, want)
+		}
+		if _, err := dir.ReadFile(name); err != nil {
+			t.Errorf("%v: %v", failure, err)
+		}
+	}
 }
 
 func TestACleanStopSavesWhatAFailedLogHasLost(t *testing.T) {

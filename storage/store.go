@@ -176,6 +176,9 @@ func Open(cfg Config) (*Store, error) {
 	s.ranks.byPosition = map[record.Position]*rankIndex{}
 	s.ranks.wake = make(chan struct{}, 1)
 
+	if err := s.removeObsoleteSegments(); err != nil { // the new segment may need their room
+		return nil, errors.Join(err, s.engine.Close())
+	}
 	s.logAtStart = found.log.End
 	s.log, err = wal.Start(s.logConfig(), found.log)
 	if err == nil {
@@ -193,6 +196,20 @@ func Open(cfg Config) (*Store, error) {
 	go s.runCheckpoints()
 	s.rankBuilds.Go(s.runRankBuilds)
 	return s, nil
+}
+
+// removeObsoleteSegments removes the log that the data file no longer needs, which a run leaves behind if it
+// dies between a flush and its Trim. On a full disk no checkpoint can do that, since it needs room first.
+func (s *Store) removeObsoleteSegments() error {
+	// That flush may be readable and not yet durable. If a power cut took it, the segments would be needed again.
+	err := s.engine.Sync()
+	if err == nil {
+		err = wal.RemoveSegmentsBefore(s.cfg.LogDir, s.firstSegment())
+	}
+	if disk.OutOfSpace(err) { // the store can still serve reads, and its next checkpoint removes them
+		return nil
+	}
+	return err
 }
 
 // Close checkpoints the store, so that the next Open has nothing to replay.

@@ -42,7 +42,7 @@ type boltFile struct {
 	wedged atomic.Pointer[error]
 	// warming is the file while expect reads it.
 	warming *os.File
-	// metaSynced is set while the latest update has succeeded: see syncMeta.
+	// metaSynced is set while the latest Update or Sync has succeeded: see syncMeta.
 	metaSynced bool
 }
 
@@ -186,7 +186,15 @@ func (b *boltFile) Expect(lookups int) {
 	}(make([]byte, 1<<20))
 }
 
-func (b *boltFile) Sync() error    { return nil }
+// Sync has nothing to do after an update that has succeeded, since bbolt syncs each one.
+func (b *boltFile) Sync() error {
+	if err := b.syncMeta(); err != nil {
+		return fmt.Errorf("write to %s: %w", b.path, err)
+	}
+	b.metaSynced = true
+	return nil
+}
+
 func (b *boltFile) Reclaim() error { return nil }
 
 func (b *boltFile) Update(work func(Changes) error) (err error) {

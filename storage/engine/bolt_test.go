@@ -44,3 +44,26 @@ func TestNoUpdateBuildsOnMetaPagesThatMayNotBeDurable(t *testing.T) {
 		}
 	}
 }
+
+func TestSyncWritesBackTheMetaPagesOfAnEarlierRun(t *testing.T) {
+	b, err := openBolt(filepath.Join(t.TempDir(), "data.db"), ReadWrite)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	writable := b.file
+	readOnly, err := os.Open(b.path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer readOnly.Close()
+
+	b.file = readOnly
+	if b.Sync() == nil {
+		t.Error("Sync has succeeded with no write-back")
+	}
+	b.file = writable
+	if err := b.Sync(); err != nil {
+		t.Error(err)
+	}
+}

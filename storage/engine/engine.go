@@ -64,6 +64,8 @@ type Engine interface {
 	Snapshot() Snapshot
 	// Update makes all of the changes or none. They last, in order, at the latest after Sync.
 	Update(func(Changes) error) error
+	// Sync makes all that can be read durable, even if an earlier run wrote it and failed to sync it.
+	// Before the first Update it only writes in place, so on most file systems it needs no free space.
 	Sync() error
 	// Expect says that so many keys, from all over, are about to be looked up.
 	Expect(lookups int)

@@ -49,6 +49,8 @@ type pebbleDir struct {
 
 	// unfinished delivers the outcome of work that has outlasted its await.
 	unfinished chan error
+	// updated is set by the first update since openPebble.
+	updated bool
 	// changed is set by an update since the last reclaim.
 	changed     bool
 	nextReclaim time.Time
@@ -216,6 +218,9 @@ func (p *pebbleDir) Expect(int)       {}
 func (p *pebbleDir) UsedBytes() int64 { return p.used.Load() }
 
 func (p *pebbleDir) Sync() error {
+	if !p.updated { // a flush would need room for a new manifest
+		return p.explain(syncManifests(p.path))
+	}
 	return p.explain(p.await(func() error {
 		defer p.measure()
 		return p.db.Flush()
@@ -270,6 +275,7 @@ func (p *pebbleDir) Update(work func(Changes) error) error {
 	if err := p.await(func() error { return nil }); err != nil {
 		return p.explain(err)
 	}
+	p.updated = true
 	p.changed = true
 	c := &pebbleChanges{view: pebbleView{dir: p}, batch: p.db.NewBatch()}
 	if err := cmp.Or(work(c), c.view.Close()); err != nil {

@@ -3,6 +3,8 @@
 package engine
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -110,4 +112,45 @@ func hasRoom(dir string) error {
 	path := filepath.Join(dir, "probe")
 	defer os.Remove(path)
 	return os.WriteFile(path, make([]byte, 256<<10), 0o600)
+}
+
+// syncManifests makes the state that Pebble has found in a directory durable. Pebble syncs a table before a
+// manifest lists it. But as it opens, it trusts a manifest that an earlier run may have failed to sync.
+func syncManifests(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !strings.HasPrefix(name, "MANIFEST-") {
+			continue
+		}
+		err := syncInPlace(filepath.Join(path, name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Pebble removes old ones in the background
+			return err
+		}
+	}
+	return dir.Sync() // the name of a marker file says which manifest counts
+}
+
+// syncInPlace makes a file durable as it reads, even if a sync of it has failed before.
+func syncInPlace(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := disk.WriteBack(file, 0, info.Size()); err != nil {
+		return err
+	}
+	return file.Sync()
 }

@@ -241,7 +241,7 @@ func (l *Log) Trim(first uint64) error {
 		}
 	}
 	l.mu.Unlock()
-	return removeSegmentsBefore(l.cfg.Dir, first)
+	return RemoveSegmentsBefore(l.cfg.Dir, first)
 }
 
 // Failure returns why appends are refused until Resume, or nil.

@@ -29,8 +29,8 @@ type Replayed struct {
 // Replay applies the records of the segments from first on. They are about to be served
 // and built on, so it also makes them durable.
 //
-// Earlier segments stay until the next Trim. The update of the data file that names first
-// may be readable and not yet durable, and they are needed again if a power cut takes it.
+// It leaves earlier segments alone. The update of the data file that names first may be
+// readable and not yet durable, and they are needed again if a power cut takes it.
 func Replay(cfg Config, first uint64, apply Applier) (Replayed, error) {
 	segments, err := replaySegments(cfg, first, apply)
 	if err != nil {

@@ -55,7 +55,8 @@ func listSegments(dir disk.Dir) (map[uint64]bool, error) {
 	return numbers, err
 }
 
-func removeSegmentsBefore(dir disk.Dir, first uint64) error {
+// RemoveSegmentsBefore removes the segments before first. A Log that is open does that with Trim.
+func RemoveSegmentsBefore(dir disk.Dir, first uint64) error {
 	numbers, err := listSegments(dir)
 	for number := range numbers {
 		if number < first && err == nil {
