@@ -54,7 +54,7 @@ func (r *Reader) Group(id paxos.GroupID) *paxos.Acceptor {
 func (r *Reader) Groups() []paxos.GroupID { return slices.Collect(maps.Keys(r.s.groups)) }
 
 // ForgetGroup drops the state of a group that has left the roster. It is not logged: after a
-// crash the state is merely there again.
+// crash the state is there again, and its last entries are merged again, unless SaveRemovals has followed.
 func (w *Writer) ForgetGroup(id paxos.GroupID) { delete(w.s.groups, id) }
 
 func (s *Store) group(id paxos.GroupID) *group {
@@ -237,15 +237,16 @@ func (r *Reader) Ceiling() (highest uint64) {
 	return highest
 }
 
-// ForgetAllGroups drops the state of every group, for good. It is for data that begins a new life under
-// another identity, where the same group ids would mean other groups.
+// ForgetAllGroups drops the state of every group, for good. It is for a node that has no part in any
+// of them now: its data begins a new life under another identity, or is about to be dropped.
 func (s *Store) ForgetAllGroups() error {
 	s.mu.Lock()
+	reloads := s.reloads
 	had := len(s.groups) > 0
 	clear(s.groups)
 	s.mu.Unlock()
 	if !had {
 		return nil
 	}
-	return s.Checkpoint(context.Background())
+	return s.SaveRemovals(context.Background(), reloads)
 }

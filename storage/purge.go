@@ -25,7 +25,8 @@ func (s *Store) Reloads() int {
 	return s.reloads
 }
 
-// SaveRemovals makes lasting what Sweep and Drop have done since Reloads returned reloads. It fails if a reload may have undone some.
+// SaveRemovals makes lasting what Sweep, Drop and ForgetGroup have done since Reloads returned reloads.
+// It fails if a reload may have undone some.
 func (s *Store) SaveRemovals(ctx context.Context, reloads int) error {
 	if err := s.Checkpoint(ctx); err != nil {
 		return err

@@ -97,6 +97,9 @@ type Service struct {
 	claimed chan struct{}
 	// watching is whether watched has any key.
 	watching atomic.Bool
+	// drainedPlacement is the latest placement under which Drain has rid the log of all earlier groups. It is
+	// zero after a start, since the log may have any.
+	drainedPlacement atomic.Uint32
 
 	mu       sync.Mutex
 	terms    map[paxos.GroupID]*term

@@ -86,8 +86,28 @@ func (s *Service) advance(view *gossip.View, ids []paxos.GroupID) {
 }
 
 // Drain returns once the replica keeps no entry and no hold that will be behind the write barrier after the purge's next step.
-// A takeover could merge such an entry again, after the tombstone that killed its value is gone.
+// A takeover could merge such an entry again, after the tombstone that killed its value is gone. So could a replay
+// of the log, which is why the groups of earlier placements must be gone from that too.
 func (s *Service) Drain(ctx context.Context, view *gossip.View) error {
+	reloads := s.Store.Reloads()
+	if err := s.awaitOldEntries(ctx, view); err != nil {
+		return err
+	}
+	if s.drainedPlacement.Load() == view.PlacementEpoch {
+		return nil
+	}
+	// The log still has the last entries of the groups that are forgotten. If the node has given their slots
+	// up, it has no tombstones to sweep there, and may have no other cause for a checkpoint.
+	if err := s.Store.SaveRemovals(ctx, reloads); err != nil {
+		return err
+	}
+	s.drainedPlacement.Store(view.PlacementEpoch)
+	return nil
+}
+
+// awaitOldEntries returns once the replica has in memory only groups of the present placement, and in those
+// no entry or hold from before the purge's latest step.
+func (s *Service) awaitOldEntries(ctx context.Context, view *gossip.View) error {
 	barrier := view.PurgeState.Latest().Epoch
 	isOld := func(e *paxos.Entry) bool {
 		return e != nil && e.Epoch <= barrier && (len(e.Deltas) > 0 || len(e.Begun) > 0)
@@ -99,7 +119,8 @@ func (s *Service) Drain(ctx context.Context, view *gossip.View) error {
 		_, err := s.Store.Read(func(r *storage.Reader) {
 			for _, id := range r.Groups() {
 				state := r.Group(id)
-				if isOld(state.Previous) || isOld(state.Pending) || slices.ContainsFunc(state.Table.Txns(), isOldHold) {
+				ended := id.Placement < view.PlacementEpoch
+				if ended || isOld(state.Previous) || isOld(state.Pending) || slices.ContainsFunc(state.Table.Txns(), isOldHold) {
 					old = append(old, id)
 				}
 			}

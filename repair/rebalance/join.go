@@ -54,6 +54,11 @@ func (s *Service) fill(ctx context.Context, view *gossip.View) error {
 // data could then hold keys whose tombstones are gone.
 func (s *Service) resume(ctx context.Context, view *gossip.View) error {
 	if view.PurgeState.Latest().Epoch >= view.Self.Since {
+		// The groups go first, or a checkpoint would log their last entries again, and a crash bring those keys back.
+		// No promise in them counts any more: the purge takes a step only when all retired groups are sealed.
+		if err := s.cfg.Store.ForgetAllGroups(); err != nil {
+			return err
+		}
 		if err := s.drop(ctx, s.cfg.Store.Held(), func(ring.Slot) bool { return true }); err != nil {
 			return err
 		}
