@@ -72,6 +72,10 @@ func (b *blocked) waitOnce() (served bool) {
 		r.Err = err
 		return true
 	}
+	if view.DCLeaves() && r.Writes() {
+		r.Err = request.ErrDCLeaves
+		return true
+	}
 	layout := b.groups.Local(view)
 	var groups []*group.Group
 	for _, key := range r.Keys {

@@ -64,6 +64,10 @@ func (c *Coordinator) serve(requests []*Request) {
 			request.Fail(requests, err)
 			return
 		}
+		if view.DCLeaves() && request.AnyWrites(requests) {
+			requests = refuseWrites(requests)
+			continue
+		}
 		left := c.route(view, requests, deadline)
 		if len(left) == len(requests) && !backoff.Wait(deadline) {
 			request.Fail(left, errMoving)
@@ -75,6 +79,18 @@ func (c *Coordinator) serve(requests []*Request) {
 		}
 		requests = left
 	}
+}
+
+// refuseWrites fails the writes among the requests of a data centre that leaves, and returns the reads.
+func refuseWrites(requests []*Request) (reads []*Request) {
+	for _, r := range requests {
+		if r.Writes() {
+			r.Err = request.ErrDCLeaves
+		} else {
+			reads = append(reads, r)
+		}
+	}
+	return reads
 }
 
 func hasFailed(r *Request) bool { return r.Err != nil }

@@ -86,6 +86,12 @@ func (v *View) Moving() bool {
 	return v.roster.Busy() != nil
 }
 
+// DCLeaves reports whether all nodes of the local data centre are leaving. Nobody streams from them. Each hands
+// its data to another data centre once, so a write that it took after that could be lost.
+func (v *View) DCLeaves() bool {
+	return v.Self.Lifecycle == roster.Departing && len(v.Ring.PendingOwners(0, v.Self.DC)) == 0
+}
+
 func (v *View) anyDown() bool {
 	return slices.ContainsFunc(v.Nodes, func(n *Node) bool { return n.State() == Down && n.Lifecycle != roster.Dropped })
 }

@@ -38,6 +38,7 @@ var (
 	ErrNotReady  = &Error{TryAgain, "this node has not joined the cluster yet"}
 	ErrStopping  = &Error{TryAgain, "this node is stopping"}
 	ErrBusy      = &Error{TryAgain, "the request has waited too long for its turn, or too many are waiting"}
+	ErrDCLeaves  = &Error{TryAgain, "this data centre is leaving the cluster, and takes no writes: use a node of another"}
 	ErrNoReplica = &Error{NoQuorum, "no replica of the key can be reached"}
 	ErrFull      = &Error{OutOfRoom, command.OutOfRoom}
 	ErrNoMemory  = &Error{OutOfRoom, headroom.Shortage}

@@ -19,6 +19,8 @@ func (a *attempt) finish() (Effects, *request.Error) {
 	err := a.failure
 	switch {
 	case err != nil:
+	case writes && a.Caller.View().DCLeaves():
+		err = request.ErrDCLeaves
 	case a.weak:
 		err = a.writeWeakly()
 	case writes || len(a.events) > 0:

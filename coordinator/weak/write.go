@@ -183,6 +183,8 @@ func (s *Service) handleMerge(m peer.Message, answer peer.Answer) {
 		answer(nil, replica.ErrBehind)
 	case view.Self.Lifecycle == roster.Departing && m.Epoch < view.PlacementEpoch:
 		answer(nil, peer.ErrStale) // its pending owners may have streamed the slot already
+	case view.DCLeaves():
+		answer(nil, request.ErrDCLeaves)
 	default:
 		seq, err := s.Store.MergeAt(pace, in.Rest(), issued, m.Deadline)
 		if err != nil {

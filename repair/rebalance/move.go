@@ -58,8 +58,8 @@ func (s *Service) depart(ctx context.Context, view *gossip.View) error {
 	if err := s.seal(ctx, view, view.Self.DC, ownSlots(view)); err != nil {
 		return err
 	}
-	// Nobody streams from the last node of a data centre.
-	if len(view.Ring.PendingOwners(0, view.Self.DC)) == 0 {
+	// One handover is enough: the former groups are sealed, and the data centre refuses further writes.
+	if view.DCLeaves() {
 		if err := s.handOver(ctx, view, ownSlots(view)); err != nil {
 			return err
 		}

@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	wirerequest "dynonode/coordinator/request"
 	"dynonode/gossip/roster"
+	"dynonode/internal/peer"
+	"dynonode/internal/wire"
 	"dynonode/test/linear"
 )
 
@@ -60,4 +63,34 @@ func TestAParkedJoinersLogBringsNothingBack(t *testing.T) {
 func (c *Cluster) lifecycleOf(n *Node) roster.Lifecycle {
 	member, _ := c.Roster().Member(n.Name)
 	return member.Lifecycle
+}
+
+func TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover(t *testing.T) {
+	Run(t, tapped(2, 1).healing(), func(t *testing.T, c *Cluster) {
+		c.awaitSettled()
+		stayer, leaver := c.Node("a"), c.Node("c")
+		c.Intercept(Refused, to(peer.OpShip)) // only the handover gets data to the other data centre
+		leaver.Expect("OK", "SET k before")
+		waiter := block(leaver, "BLPOP q 0")
+		defer waiter.Close()
+
+		// The step that takes the leaver out is proposed once it has handed over.
+		lastStep := c.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpConsent && c.lifecycleOf(leaver) == roster.Departing })
+		left := inBackground(func() error { return leaver.Decommission(true) })
+		lastStep.AwaitHit()
+		for _, line := range []string{"SET k after", "DC_ONE SET k after", "EVAL return(redis.call('SET','k','after')) 0", "FLUSHALL"} {
+			leaver.Expect("-TRYAGAIN", "%s", line)
+		}
+		waiter.expect(t, time.Second, "-"+wirerequest.ErrDCLeaves.Error())
+		lateMerge := wire.AppendUvarint(wire.AppendBool(nil, false), uint64(c.Roster().Epoch))
+		if _, err := leaver.Ask(peer.OpMerge, lateMerge, time.Second); err == nil {
+			t.Error("the leaver has taken a weak write that was under way")
+		}
+		leaver.Expect("before", "GET k")
+
+		lastStep.Lift()
+		must(t, <-left)
+		must(t, c.awaitExit(leaver))
+		stayer.Expect("before", "GET k")
+	})
 }
