@@ -15,7 +15,7 @@ type Lifecycle string
 //
 //	Waiting ⇄ Streaming → Settled → Departing or Dropped → out of the roster
 //	                         ⇅
-//	                     Refilling
+//	                     Refilling ← Departing, if it has gone back in time
 const (
 	// Streaming takes writes for slots that it does not own yet.
 	Streaming Lifecycle = "streaming"

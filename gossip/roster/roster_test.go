@@ -90,7 +90,7 @@ func TestAWipedNodeKeepsItsMembershipButNotItsVote(t *testing.T) {
 		if got := fmt.Sprint(roster.Electorate(wiped)); got != want {
 			t.Errorf("of %s: voters %s, want %s", names, got, want)
 		}
-		next, err := roster.Readmit(wiped)
+		next, err := roster.Readmit(wiped, false)
 		if member, _ := next.Member("b"); err != nil || member.ID != 2 || member.Lifecycle != Refilling || next.Includes("b", "b1") {
 			t.Errorf("of %s: member %+v, error %v", names, member, err)
 		}

@@ -97,12 +97,19 @@ func (r Roster) Admit(members ...Member) (Roster, error) {
 
 // Readmit returns the step that gives m, which has been wiped or has gone back in time, the membership of its name.
 // The last settled member stays settled: there is nobody to refill from, and somebody must vote.
-func (r Roster) Readmit(m Member) (Roster, error) {
+//
+// A member that was departing is dropped if it has been wiped, since it has nothing left to hand over. If it has
+// gone back, it may have the only copy of its slots. It then stays and refills, which cancels the departure.
+func (r Roster) Readmit(m Member, wentBack bool) (Roster, error) {
 	i := r.index(m.Name)
-	switch r.Members[i].Lifecycle {
-	case Dropped:
+	switch lifecycle := r.Members[i].Lifecycle; {
+	case lifecycle == Dropped:
 		return r, r.BusyWith(Dropped)
-	case Departing: // it has nothing left to hand over
+	case lifecycle == Departing && wentBack:
+		next := r.With(m.Name, Refilling)
+		next.Members[i].Incarnation = m.Incarnation
+		return next, nil
+	case lifecycle == Departing:
 		return r.With(m.Name, Dropped), nil
 	}
 	next := r.step()

@@ -267,6 +267,8 @@ var ofMoves = []mutant{
 		edit{txnCommit, "case writes && a.Caller.View().DCLeaves():", "case false:"}),
 	plant("merge-after-the-last-handover", inSim("TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover"),
 		edit{"coordinator/weak/write.go", "case view.DCLeaves():", "case false:"}),
+	plant("leaver-that-went-back-is-dropped", inSim("TestALeavingNodeThatWentBackKeepsItsSlots"),
+		edit{"gossip/roster/steps.go", "Departing && wentBack:", "Departing && false:"}),
 	plant("stayers-do-not-stream", inSim("TestAReplicaThatStaysWhenTheCopiesBecomeFewerHasEveryWrite"),
 		edit{move, "len(pending) < len(owners) || ", ""}),
 	plant("quorum-of-old-owners-only", inSim("TestWhileSlotsMoveAWriteNeedsAMajorityOfTheHeirs"),

@@ -94,3 +94,28 @@ func TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover(t *testing.T) {
 		stayer.Expect("before", "GET k")
 	})
 }
+
+func TestALeavingNodeThatWentBackKeepsItsSlots(t *testing.T) {
+	Run(t, tapped(2), func(t *testing.T, c *Cluster) {
+		stayer, leaver := c.Node("a"), c.Node("b")
+		must(t, stayer.SetReplicas("", 1))
+		c.awaitSettled()
+		fill(t, stayer, "k", 20, "v")
+		time.Sleep(time.Second) // the last entry's commit reaches the disk
+		snapshot := leaver.Snapshot()
+		streams := c.Intercept(Refused, isPull)
+		left := inBackground(func() error { return leaver.Decommission(false) })
+		streams.AwaitHit()
+		time.Sleep(2 * time.Second) // the other node hears how far it has come
+		leaver.Kill()
+		refused(t, <-left, "the handover goes on")
+
+		leaver.Restore(snapshot)
+		leaver.Start()
+		c.Await(time.Minute, "the departure is cancelled", func() bool { return !c.lifecycleOf(leaver).Leaves() })
+		streams.Lift()
+		c.awaitSettled()
+		c.AwaitHealthy()
+		stayer.Expect("20", "DBSIZE")
+	})
+}
