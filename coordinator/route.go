@@ -64,7 +64,7 @@ func (c *Coordinator) serve(requests []*Request) {
 			request.Fail(requests, err)
 			return
 		}
-		if view.DCLeaves() && request.AnyWrites(requests) {
+		if view.DCLeaves() && slices.ContainsFunc(requests, mustLast) {
 			requests = refuseWrites(requests)
 			continue
 		}
@@ -81,16 +81,19 @@ func (c *Coordinator) serve(requests []*Request) {
 	}
 }
 
-// refuseWrites fails the writes among the requests of a data centre that leaves, and returns the reads.
-func refuseWrites(requests []*Request) (reads []*Request) {
+// mustLast reports whether a request is a write that must not be lost. An eviction may be.
+func mustLast(r *Request) bool { return r.Writes() && r.Spec != command.Evict }
+
+// refuseWrites fails the requests that a data centre which leaves cannot make last, and returns the others.
+func refuseWrites(requests []*Request) (others []*Request) {
 	for _, r := range requests {
-		if r.Writes() {
+		if mustLast(r) {
 			r.Err = request.ErrDCLeaves
 		} else {
-			reads = append(reads, r)
+			others = append(others, r)
 		}
 	}
-	return reads
+	return others
 }
 
 func hasFailed(r *Request) bool { return r.Err != nil }

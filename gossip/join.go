@@ -147,7 +147,8 @@ func (j *joiner) apply(ctx context.Context, seed string) error {
 	var err error
 	switch {
 	case base.Has(self.Name):
-		next, err = base.Readmit(self, j.membership.saved.Load().Rollback != nil)
+		wentBack := j.membership.saved.Load().Rollback
+		next, err = base.Readmit(self, wentBack != nil && wentBack.Data == dataKept)
 	case base.WriteProtocol() == roster.Protocol1:
 		next, err = base.Admit(self)
 	default:

@@ -19,7 +19,7 @@ func (a *attempt) finish() (Effects, *request.Error) {
 	err := a.failure
 	switch {
 	case err != nil:
-	case writes && a.Caller.View().DCLeaves():
+	case writes && !a.onlyReads && a.Caller.View().DCLeaves():
 		err = request.ErrDCLeaves
 	case a.weak:
 		err = a.writeWeakly()

@@ -145,6 +145,7 @@ func (s *Service) Run(r *request.Request, o Options) Effects {
 	tries := retries{firstDeadline: o.Deadline}
 	for {
 		a := s.newAttempt(o)
+		a.onlyReads = !r.Writes()
 		handedOver := a.tryBesideSteward(r, p)
 		if !handedOver {
 			a.prepare(&p, a.running(r))
@@ -182,6 +183,8 @@ type attempt struct {
 	fetchedBytes int
 	// weak means that no stewards are used. The keys are read from any replica and are not locked.
 	weak bool
+	// onlyReads means that the command is a read. Its only changes are the deletes of what has expired.
+	onlyReads bool
 	// failure ends the attempt. The command may still be running then, and what it does is thrown away.
 	failure *request.Error
 	author  request.Author

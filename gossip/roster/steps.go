@@ -98,14 +98,14 @@ func (r Roster) Admit(members ...Member) (Roster, error) {
 // Readmit returns the step that gives m, which has been wiped or has gone back in time, the membership of its name.
 // The last settled member stays settled: there is nobody to refill from, and somebody must vote.
 //
-// A member that was departing is dropped if it has been wiped, since it has nothing left to hand over. If it has
-// gone back, it may have the only copy of its slots. It then stays and refills, which cancels the departure.
-func (r Roster) Readmit(m Member, wentBack bool) (Roster, error) {
+// A member that was departing is dropped if it has no data left to hand over. If it has kept its data, that may
+// be the only copy of its slots. It then stays and refills, which cancels the departure.
+func (r Roster) Readmit(m Member, hasData bool) (Roster, error) {
 	i := r.index(m.Name)
 	switch lifecycle := r.Members[i].Lifecycle; {
 	case lifecycle == Dropped:
 		return r, r.BusyWith(Dropped)
-	case lifecycle == Departing && wentBack:
+	case lifecycle == Departing && hasData:
 		next := r.With(m.Name, Refilling)
 		next.Members[i].Incarnation = m.Incarnation
 		return next, nil

@@ -71,6 +71,7 @@ func TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover(t *testing.T) {
 		stayer, leaver := c.Node("a"), c.Node("c")
 		c.Intercept(Refused, to(peer.OpShip)) // only the handover gets data to the other data centre
 		leaver.Expect("OK", "SET k before")
+		leaver.Expect("OK", "SET brief v EX 3600")
 		waiter := block(leaver, "BLPOP q 0")
 		defer waiter.Close()
 
@@ -87,6 +88,9 @@ func TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover(t *testing.T) {
 			t.Error("the leaver has taken a weak write that was under way")
 		}
 		leaver.Expect("before", "GET k")
+		leaver.Skew(2 * time.Hour) // so a read under a lease has a key to delete
+		leaver.Expect("0", "EVAL_RO redis.call('DBSIZE')return(redis.call('EXISTS',KEYS[1])) 1 brief")
+		leaver.Skew(0)
 
 		lastStep.Lift()
 		must(t, <-left)
