@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -58,8 +59,23 @@ type Cluster struct {
 // Run runs story on a cluster that has formed, and prints what happened if it fails.
 func Run(t *testing.T, options Options, story func(*testing.T, *Cluster)) {
 	t.Helper()
+	runInParallel(t)
 	if events := play(t, options, story); t.Failed() {
 		t.Logf("events:\n%s", events)
+	}
+}
+
+// parallelTests has the tests that have called t.Parallel, which none may do twice.
+var parallelTests sync.Map
+
+// runInParallel lets a top-level test run beside others: clusters share nothing, not even a clock. A subtest
+// stays in sequence, since its parent may use what it has found.
+func runInParallel(t *testing.T) {
+	if strings.Contains(t.Name(), "/") {
+		return
+	}
+	if _, already := parallelTests.LoadOrStore(t, true); !already {
+		t.Parallel()
 	}
 }
 

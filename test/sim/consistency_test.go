@@ -144,12 +144,11 @@ func TestUpdatesOutliveTheirStewardAndItComesBackWithoutErrors(t *testing.T) {
 		"paused": {(*Node).Pause, (*Node).Resume}, "stopped": {(*Node).Stop, (*Node).Start},
 		"cut off": {func(n *Node) { n.c.Split(n) }, func(n *Node) { n.c.Heal() }},
 	} {
-		for _, level := range []string{quorum, safe} {
-			for _, away := range []time.Duration{3 * time.Second, 21 * time.Second} {
-				t.Run(fmt.Sprint(name, " for ", away, " at ", level), func(t *testing.T) {
-					Run(t, layout(3), func(t *testing.T, c *Cluster) { loseSteward(t, c, level, away, f.harm, f.cure) })
-				})
-			}
+		// An update takes the same path at both levels. The longer absence makes the steward Down.
+		for level, away := range map[string]time.Duration{safe: 3 * time.Second, quorum: 21 * time.Second} {
+			t.Run(fmt.Sprint(name, " for ", away, " at ", level), func(t *testing.T) {
+				Run(t, layout(3), func(t *testing.T, c *Cluster) { loseSteward(t, c, level, away, f.harm, f.cure) })
+			})
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +16,12 @@ import (
 )
 
 // synctest fails a simulation that leaves a goroutine blocked. This is for the rest.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The clusters are short-lived and mostly small, so collecting less often saves much time. The limit is for those with huge values.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(2 << 30)
+	goleak.VerifyTestMain(m)
+}
 
 // layout returns the options of a cluster on a quick network.
 func layout(dcs ...int) Options {

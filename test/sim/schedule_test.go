@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,10 +38,6 @@ func seedRange(t *testing.T) (first, last uint64) {
 // TestSchedules harms clusters at random while clients use them, heals everything, lets
 // the clients go on for a while, and checks the promises.
 func TestSchedules(t *testing.T) {
-	// The clusters are small and short-lived, so collecting less often saves much time for little memory.
-	usual := debug.SetGCPercent(400)
-	t.Cleanup(func() { debug.SetGCPercent(usual) })
-
 	first, last := seedRange(t)
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
