@@ -64,7 +64,7 @@ func (c *Coordinator) serve(requests []*Request) {
 			request.Fail(requests, err)
 			return
 		}
-		if view.DCLeaves() && slices.ContainsFunc(requests, mustLast) {
+		if view.DCLeaves() && slices.ContainsFunc(requests, mustBeDurable) {
 			requests = refuseWrites(requests)
 			continue
 		}
@@ -81,13 +81,13 @@ func (c *Coordinator) serve(requests []*Request) {
 	}
 }
 
-// mustLast reports whether a request is a write that must not be lost. An eviction may be.
-func mustLast(r *Request) bool { return r.Writes() && r.Spec != command.Evict }
+// mustBeDurable reports whether a request is a write that must not be lost. Losing an eviction does no harm.
+func mustBeDurable(r *Request) bool { return r.Writes() && r.Spec != command.Evict }
 
-// refuseWrites fails the requests that a data centre which leaves cannot make last, and returns the others.
+// refuseWrites is for a data centre that leaves. It fails the writes that must be durable, and returns the other requests.
 func refuseWrites(requests []*Request) (others []*Request) {
 	for _, r := range requests {
-		if mustLast(r) {
+		if mustBeDurable(r) {
 			r.Err = request.ErrDCLeaves
 		} else {
 			others = append(others, r)

@@ -147,8 +147,9 @@ func (j *joiner) apply(ctx context.Context, seed string) error {
 	var err error
 	switch {
 	case base.Has(self.Name):
-		wentBack := j.membership.saved.Load().Rollback
-		next, err = base.Readmit(self, wentBack != nil && wentBack.Data == dataKept)
+		saved := j.membership.saved.Load()
+		hasData := saved.Rollback != nil && saved.Rollback.Data == dataKept
+		next, err = base.Readmit(self, hasData)
 	case base.WriteProtocol() == roster.Protocol1:
 		next, err = base.Admit(self)
 	default:

@@ -98,11 +98,8 @@ func (s *Store) runCheckpoints() {
 }
 
 func (s *Store) checkpointOnRequest() error {
-	s.mu.Lock()
-	broken := s.broken
-	s.mu.Unlock()
-	if broken != nil {
-		return broken
+	if err := s.brokenBy(); err != nil {
+		return err
 	}
 	err := s.checkpoint(everything)
 	s.noteCheckpoint(err)

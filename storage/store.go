@@ -231,16 +231,20 @@ func (s *Store) Close() error {
 // lastCheckpoint flushes everything, unless the store is broken or the disk hangs. A log that has failed is
 // no reason to skip it: with a SyncInterval, memory may then have the only copy of acknowledged writes.
 func (s *Store) lastCheckpoint() error {
-	s.mu.RLock()
-	broken := s.broken
-	s.mu.RUnlock()
-	if broken != nil {
-		return broken
+	if err := s.brokenBy(); err != nil {
+		return err
 	}
 	if s.log.Stuck() {
 		return wal.ErrStuck
 	}
 	return s.checkpoint(everything)
+}
+
+// brokenBy returns what has broken the store, or nil.
+func (s *Store) brokenBy() error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.broken
 }
 
 // Err returns why the store takes no writes at present, or nil.

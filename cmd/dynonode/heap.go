@@ -13,7 +13,7 @@ import (
 // that: most of what a node allocates lives for one request, so collecting seldom is nearly free. Go's
 // own variables take precedence.
 //
-// Large requests are refused only once the heap is past what the nodes keep by the most that one request may
+// Large requests are refused only past a ceiling: what the nodes may keep, plus the most that one request may
 // ask for. So one at a time can go up to its limits, even if those are above the budget.
 func budgetHeap(cfg node.Config, nodes int) {
 	largestRequest := max(cfg.Limits.MaxOutputBytes, cfg.Limits.MaxValueBytes, cfg.Limits.ScriptBytes)

@@ -23,8 +23,8 @@ const (
 	resendInterval = 20 * time.Millisecond
 	// hopelessAfter is how long the steward goes on while no quorum could come of the answers that are due.
 	hopelessAfter = 250 * time.Millisecond
-	// weightyBytes is the size of deltas whose merge takes far longer than a message.
-	weightyBytes = 16 << 10
+	// earlyNoticeBytes is the size of deltas from which their merge takes far longer than a notice of their commit.
+	earlyNoticeBytes = 16 << 10
 	// bulkyBytes is the size of entry that an idle steward pushes out of the replicas' memory and logs.
 	bulkyBytes = 256 << 10
 )
@@ -290,10 +290,10 @@ func (f *flight) hint(node *gossip.Node, state *follower) {
 	f.courier.Hint(node, entry.Epoch, entry.Deltas)
 }
 
-// announceIfWeighty has the replicas merge a long entry while the steward runs the next round. They would otherwise
+// announceEarly has the replicas merge a long entry while the steward runs the next round. They would otherwise
 // do it when that round's entry arrives, and the commit would wait for it.
-func (t *term) announceIfWeighty() {
-	if t.unannounced != nil && len(t.unannounced.proposal.Entry.Deltas) >= weightyBytes {
+func (t *term) announceEarly() {
+	if t.unannounced != nil && len(t.unannounced.proposal.Entry.Deltas) >= earlyNoticeBytes {
 		t.announce()
 	}
 }

@@ -3,8 +3,9 @@ package steward
 import "dynonode/coordinator/request"
 
 // A promise to a new steward carries two entries and the group's table. A group whose promises did not fit into a
-// message could never have a steward again. So an entry stops growing at these bounds, each of which one key or
-// request may pass, and the table has only its replies and request.MaxStagedBytes. peer.MaxPayload has room for that.
+// message could never have a steward again. These bounds keep the entries and the table's replies small, and
+// request.MaxStagedBytes bounds the rest of the table. One huge key or request can still take an entry past its
+// bound. peer.MaxPayload has room for that.
 const (
 	// entryBytes is the size of the requests that a round takes from the inbox.
 	entryBytes = 4 << 20

@@ -276,7 +276,7 @@ func (t *term) step(idle bool) error {
 		r.mustCommit = true
 	}
 	if len(r.jobs) > 0 || t.waiters.stirred() || r.mustCommit || r.mustCheck {
-		t.announceIfWeighty()
+		t.announceEarly()
 		return r.serve()
 	}
 	if idle {

@@ -15,15 +15,15 @@ func (a *attempt) finish() (Effects, *request.Error) {
 	for _, e := range a.order {
 		effects.Keys = append(effects.Keys, e.key)
 	}
-	writes := slices.ContainsFunc(a.shares, func(sh *share) bool { return len(sh.changes) > 0 })
+	hasChanges := slices.ContainsFunc(a.shares, func(sh *share) bool { return len(sh.changes) > 0 })
 	err := a.failure
 	switch {
 	case err != nil:
-	case writes && !a.onlyReads && a.Caller.View().DCLeaves():
+	case hasChanges && !a.onlyReads && a.Caller.View().DCLeaves():
 		err = request.ErrDCLeaves
 	case a.weak:
 		err = a.writeWeakly()
-	case writes || len(a.events) > 0:
+	case hasChanges || len(a.events) > 0:
 		err = a.commit()
 	default:
 		err = a.each(a.shares, a.deadline, func(sh *share) request.Task { return a.step(request.Check, sh) })

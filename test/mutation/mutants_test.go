@@ -264,7 +264,7 @@ var ofMoves = []mutant{
 	plant("pop-after-the-last-handover", inSim("TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover"),
 		edit{"coordinator/blocking.go", "if view.DCLeaves() && ", "if false && "}),
 	plant("commit-after-the-last-handover", inSim("TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover"),
-		edit{txnCommit, "case writes && !a.onlyReads && a.Caller.View().DCLeaves():", "case false:"}),
+		edit{txnCommit, "case hasChanges && !a.onlyReads && a.Caller.View().DCLeaves():", "case false:"}),
 	plant("merge-after-the-last-handover", inSim("TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover"),
 		edit{"coordinator/weak/write.go", "case view.DCLeaves():", "case false:"}),
 	plant("leaver-that-went-back-is-dropped", inSim("TestALeavingNodeThatWentBackKeepsItsSlots"),

@@ -168,10 +168,8 @@ func TestATakeoverOutlastsTheTransferOfStagedPieces(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		g.a.Kill()
-		for _, n := range []*Node{g.b, g.c} { // their requests make each a rival of the other
-			stop := repeat(n, "", func(_ int, client *Client) { client.Do("INCR", "n") })
-			defer stop()
-		}
+		stop := g.makeRivalsOfBAndC()
+		defer stop()
 		time.Sleep(3 * time.Second)
 		g.b.Expect("OK", "SET after v")
 	})

@@ -18,6 +18,17 @@ import (
 // A promise to a new steward carries two entries and the group's table. These tests keep them small,
 // or give them the time that they need.
 
+// makeRivalsOfBAndC sends writes through both until stop, so that each tries to take the group over.
+func (g *trio) makeRivalsOfBAndC() (stop func()) {
+	increment := func(_ int, client *Client) { client.Do("INCR", "n") }
+	stopB := repeat(g.b, "", increment)
+	stopC := repeat(g.c, "", increment)
+	return func() {
+		stopC()
+		stopB()
+	}
+}
+
 func TestATakeoverOutlastsTheTransferOfALargeEntry(t *testing.T) {
 	runTrio(t, layout(3), func(t *testing.T, g *trio) {
 		writer := g.a.Dial("")
@@ -26,10 +37,8 @@ func TestATakeoverOutlastsTheTransferOfALargeEntry(t *testing.T) {
 		expectReply(t, "RPUSH", writer.Do(slices.Concat([]string{"RPUSH", "list"}, items)...), "24")
 		g.a.Kill()
 		g.setAllLinks(simnet.Link{Rate: 25e6})
-		for _, n := range []*Node{g.b, g.c} { // their requests make each a rival of the other
-			stop := repeat(n, "", func(_ int, client *Client) { client.Do("INCR", "n") })
-			defer stop()
-		}
+		stop := g.makeRivalsOfBAndC()
+		defer stop()
 		time.Sleep(3 * time.Second)
 		g.b.Expect("24", "LLEN list")
 	})
