@@ -123,6 +123,9 @@ func (p *pair) blocked(args []string, meanwhile func()) {
 			}
 		}
 	}
+	// A node counts a client as blocked before the steward has it in its queue, and nothing shows when that is. A
+	// write that came first would leave the client its choice of keys.
+	time.Sleep(100 * time.Millisecond)
 	meanwhile()
 	want, got := sides[0].read(), sides[1].read()
 	p.expect(want.raw == got.raw, reply{raw: got.raw + " in place of " + want.raw}, args...)
