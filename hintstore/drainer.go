@@ -9,6 +9,7 @@ import (
 
 	"dynonode/internal/disk"
 	"dynonode/internal/frame"
+	"dynonode/internal/wait"
 )
 
 const (
@@ -48,15 +49,15 @@ func (d *drainer) run(ctx context.Context) {
 			}
 			continue
 		}
-		rest, err := d.step(ctx)
+		retryIn, err := d.step(ctx)
 		if err != nil {
-			rest = d.readFailed(err)
+			retryIn = d.readFailed(err)
 		} else {
 			d.readFailures = 0
 		}
 		d.compactIfWasteful(ctx)
 		select {
-		case <-time.After(rest):
+		case <-time.After(retryIn):
 		case <-d.woken:
 			d.backoff = 0
 		case <-ctx.Done():
@@ -64,8 +65,8 @@ func (d *drainer) run(ctx context.Context) {
 	}
 }
 
-// step drops the expired hints at the head and ships one batch. It returns how
-// long to rest, or the error of a read.
+// step drops the expired hints at the head and ships one batch. It returns when to try again
+// unless a peer comes back first, or the error of a read.
 func (d *drainer) step(ctx context.Context) (time.Duration, error) {
 	if err := d.sweep(ctx); err != nil || d.snapshot().end == 0 {
 		return 0, err
@@ -91,9 +92,9 @@ func (d *drainer) sweep(ctx context.Context) error {
 	return nil
 }
 
-// ship rests as long as it has worked, which leaves at least half of the peer's
-// time to clients.
-func (d *drainer) ship(ctx context.Context, b batch) (rest time.Duration) {
+// ship sends a batch, and then rests as long as it has worked. That leaves at least half of the
+// peer's time to clients, so Wake does not end the rest.
+func (d *drainer) ship(ctx context.Context, b batch) (retryIn time.Duration) {
 	start := time.Now()
 	if b.live > 0 {
 		if err := d.cfg.Ship(ctx, d.peer, b.payloads); err != nil {
@@ -106,11 +107,12 @@ func (d *drainer) ship(ctx context.Context, b batch) (rest time.Duration) {
 	}
 	d.backoff = 0
 	d.finish(b)
-	rest = min(time.Since(start), maxBackoff)
+	rest := min(time.Since(start), maxBackoff)
 	if b.last {
-		return max(rest, linger)
+		rest = max(rest, linger)
 	}
-	return rest
+	wait.For(ctx, rest)
+	return 0
 }
 
 func (d *drainer) finish(b batch) {
@@ -120,7 +122,7 @@ func (d *drainer) finish(b batch) {
 	d.consume(b.end, b.live+b.expired)
 }
 
-func (d *drainer) readFailed(err error) (rest time.Duration) {
+func (d *drainer) readFailed(err error) (retryIn time.Duration) {
 	d.readFailures++
 	if errors.Is(err, frame.ErrBroken) || d.readFailures >= maxReadFailures && disk.Shortage(err) == "" {
 		d.readFailures = 0

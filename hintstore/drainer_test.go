@@ -34,6 +34,7 @@ func TestBatchesAreBoundedAndPaced(t *testing.T) {
 				r.t.Errorf("rested only %v", time.Since(previous))
 			}
 			time.Sleep(took)
+			r.Wake() // as when another peer comes back
 			sizes, previous = append(sizes, len(payloads)>>10), time.Now()
 			return nil
 		}

@@ -154,7 +154,7 @@ func (s *Store) PendingFor(peer ring.NodeID) int64 {
 	return 0
 }
 
-// Wake makes the drainers try at once, because a peer has come back.
+// Wake makes the drainers that wait for their peers try at once, because a peer has come back.
 func (s *Store) Wake() {
 	for _, seg := range s.all() {
 		wait.Signal(seg.woken)
