@@ -134,7 +134,7 @@ func New(cfg Config, server *peer.Server) *Coordinator {
 	c.stewards = steward.New(steward.Config{
 		Caller: c.groups, Store: cfg.Store, Replica: local, Clock: cfg.Clock, Sender: c.sender, Courier: c.weak, Setup: c.setup,
 		Reconcile: cfg.Repair.Reconcile, Unfinished: cfg.Unfinished, RequestTimeout: cfg.RequestTimeout, PeerTimeout: cfg.PeerTimeout,
-		Takeovers: c.metrics.Claims, ReadRepairs: c.metrics.ReadRepairs, Feed: c.feed,
+		Takeovers: c.metrics.Claims, ReadRepairs: c.metrics.ReadRepairs, AwaitedKeys: c.metrics.AwaitedKeys, Feed: c.feed,
 	})
 	c.keyspace = keyspace.New(keyspace.Config{
 		Caller: c.groups, Store: cfg.Store, Clock: cfg.Clock, Pull: cfg.Repair.Pull, PeerTimeout: cfg.PeerTimeout,

@@ -7,9 +7,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
-// Metrics is the coordinator's counters.
+// Metrics is the coordinator's counters and gauges.
 type Metrics struct {
 	Retries, Hedges, ReadRepairs, Claims, StandIns prometheus.Counter
+	AwaitedKeys                                    prometheus.Gauge
 
 	requests [EachSafeQuorum + 1]prometheus.Counter
 	reaped   prometheus.Counter
@@ -30,6 +31,9 @@ func newMetrics(registry prometheus.Registerer) *Metrics {
 		StandIns:    counter("dynonode_puts_on_hints_total", "Puts and flushes whose quorum counted a hint in place of a replica."),
 		reaped:      counter("dynonode_expired_keys_total", "Keys that this node found expired, and had their steward delete unless they had been renewed."),
 	}
+	m.AwaitedKeys = f.NewGauge(prometheus.GaugeOpts{
+		Name: "dynonode_awaited_keys", Help: "Keys for which this node's stewards keep a queue of blocked clients.",
+	})
 	requests := f.NewCounterVec(prometheus.CounterOpts{
 		Name: "dynonode_requests_total", Help: "Requests that this node has coordinated, by level. MGET, MSET and DEL count once for each key.",
 	}, []string{"level"})

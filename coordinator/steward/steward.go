@@ -78,6 +78,7 @@ type Config struct {
 	// take over an entry before it is given a hint.
 	RequestTimeout, PeerTimeout time.Duration
 	Takeovers, ReadRepairs      prometheus.Counter
+	AwaitedKeys                 prometheus.Gauge
 }
 
 var errStopping = errors.New("the node is stopping")
@@ -209,4 +210,5 @@ func (s *Service) watch(t *term, pos record.Position, on bool) {
 		delete(s.watched, pos)
 	}
 	s.watching.Store(len(s.watched) > 0)
+	s.AwaitedKeys.Set(float64(len(s.watched)))
 }

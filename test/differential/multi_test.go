@@ -1,9 +1,12 @@
 package differential
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"dynonode/test/cluster"
 )
 
 // The replies inside an EXEC are compared byte for byte, so none may depend on the time.
@@ -113,6 +116,8 @@ func checkBlocking(p *pair) {
 // blocked compares the replies to a command that waits for what meanwhile does.
 func (p *pair) blocked(args []string, meanwhile func()) {
 	p.t.Helper()
+	keys := p.oracle.do(append([]string{"COMMAND", "GETKEYS"}, args...)...).elements
+	p.awaitQueues(0)
 	sides := []*client{p.oracle, p.node()}
 	for _, side := range sides {
 		side.send(args)
@@ -123,10 +128,28 @@ func (p *pair) blocked(args []string, meanwhile func()) {
 			}
 		}
 	}
-	// A node counts a client as blocked before the steward has it in its queue, and nothing shows when that is. A
-	// write that came first would leave the client its choice of keys.
-	time.Sleep(100 * time.Millisecond)
+	// A node counts a client as blocked before the stewards have it in their queues. A write that came first would
+	// leave the client its choice of keys.
+	p.awaitQueues(len(keys))
 	meanwhile()
 	want, got := sides[0].read(), sides[1].read()
 	p.expect(want.raw == got.raw, reply{raw: got.raw + " in place of " + want.raw}, args...)
+}
+
+// awaitQueues waits until the stewards keep blocked clients at so many keys in all.
+func (p *pair) awaitQueues(keys int) {
+	p.t.Helper()
+	if p.cluster == nil {
+		return
+	}
+	err := cluster.Await(func() error {
+		awaited, err := p.cluster.Total("dynonode_awaited_keys")
+		if err == nil && int(awaited) != keys {
+			return fmt.Errorf("clients wait for %v keys, not for %d", awaited, keys)
+		}
+		return err
+	})
+	if err != nil {
+		p.t.Fatal(err)
+	}
 }

@@ -8,12 +8,15 @@ import (
 	"time"
 
 	"dynonode/internal/command"
+	"dynonode/test/cluster"
 )
 
 // world is Redis and the cluster, which are sent the same commands.
 type world struct {
 	redis   string
 	targets []string
+	// cluster is nil if the only target is a server in memory.
+	cluster *cluster.Cluster
 	// worked has the table's rows that have given a checked reply.
 	worked map[string]bool
 }

@@ -28,7 +28,8 @@ func startWorld(t *testing.T) *world {
 		w.targets = []string{startUnreplicated(t)}
 	} else {
 		// A busy machine is no difference, and commands must also meet data that is on disk.
-		w.targets = cluster.Start(t, 5, "--request-timeout=30s", "--memtable-bytes=256KiB").Addrs()
+		w.cluster = cluster.Start(t, 5, "--request-timeout=30s", "--memtable-bytes=256KiB")
+		w.targets = w.cluster.Addrs()
 	}
 	return w
 }
