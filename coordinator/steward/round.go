@@ -217,7 +217,7 @@ func (r *round) runJobs() {
 	for i, j := range r.jobs {
 		if brought+len(r.fresh) >= fullEntryBytes {
 			r.parked = append(r.parked, r.jobs[i:]...)
-			r.locks.freed = true // this makes the next round take the parked jobs
+			r.parkedDue = true
 			return
 		}
 		if r.runJob(j) {

@@ -65,10 +65,12 @@ type term struct {
 	// bulky counts the entries that must follow before the replicas let go of a large one.
 	bulky int
 
-	jobs    map[paxos.Sender]*job // each job that has been taken in and is not finished
-	parked  []*job                // waiting for locks, oldest first
-	locks   locks
-	waiters waiters
+	jobs   map[paxos.Sender]*job // each job that has been taken in and is not finished
+	parked []*job                // waiting for locks or for room in an entry, oldest first
+	// parkedDue has the next round take the parked jobs, as it does when a lock has ended.
+	parkedDue bool
+	locks     locks
+	waiters   waiters
 	// decisions has the time at which the steward next looks after each recorded decision.
 	decisions map[paxos.TxnID]time.Time
 	// reconciled has the large collections that have just been compared with other replicas.
@@ -212,7 +214,7 @@ func (t *term) claim() error {
 
 // await waits for something to do. It reports whether only time has passed.
 func (t *term) await(view *gossip.View, timer *time.Timer) (idle bool, _ error) {
-	if t.locks.freed || t.waiters.stirred() || t.piecesDue() {
+	if t.locks.freed || t.parkedDue || t.waiters.stirred() || t.piecesDue() {
 		return false, t.ended()
 	}
 	var tick <-chan time.Time
@@ -263,9 +265,10 @@ func (t *term) step(idle bool) error {
 	}
 
 	r := t.newRound(now)
-	if freed, keys := t.locks.takeFreed(); freed {
+	if freed, keys := t.locks.takeFreed(); freed || t.parkedDue {
 		r.jobs = t.parked // they go first, in their order
 		t.parked = nil
+		t.parkedDue = false
 		t.waiters.stirAll(keys)
 	}
 	for _, j := range m.jobs {
@@ -344,7 +347,7 @@ func (t *term) drop(j *job, cause error) {
 	t.waiters.remove(j)
 	if i := slices.Index(t.parked, j); i >= 0 {
 		t.parked = slices.Delete(t.parked, i, i+1)
-		t.locks.freed = true // others may have been queueing behind it
+		t.parkedDue = true // others may have been queueing behind it
 	}
 }
 
