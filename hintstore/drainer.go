@@ -51,7 +51,7 @@ func (d *drainer) run(ctx context.Context) {
 		}
 		retryIn, err := d.step(ctx)
 		if err != nil {
-			retryIn = d.readFailed(err)
+			d.readFailed(ctx, err)
 		} else {
 			d.readFailures = 0
 		}
@@ -122,18 +122,19 @@ func (d *drainer) finish(b batch) {
 	d.consume(b.end, b.live+b.expired)
 }
 
-func (d *drainer) readFailed(err error) (retryIn time.Duration) {
+// readFailed gives up the hints, or rests before the next try. The tries are counted, so Wake does not end that rest.
+func (d *drainer) readFailed(ctx context.Context, err error) {
 	d.readFailures++
 	if errors.Is(err, frame.ErrBroken) || d.readFailures >= maxReadFailures && disk.Shortage(err) == "" {
 		d.readFailures = 0
 		d.nextExpiry = 0
 		d.abandon(err)
-		return 0
+		return
 	}
 	if d.readFailures == 1 {
 		d.log.Warn("could not read hints; will try again", "err", err)
 	}
-	return retryInterval
+	wait.For(ctx, retryInterval)
 }
 
 // batch is a run of hints from the head of a segment.

@@ -150,6 +150,10 @@ func TestReadErrorsLoseHintsOnlyIfTheyLast(t *testing.T) {
 				r.open()
 				failing.Store(true)
 				r.setUp(1, true)
+				for range 2 * maxReadFailures { // peers that come back must not use up the tries
+					r.Wake()
+					advance(0)
+				}
 				advance(outage)
 				failing.Store(false)
 				advance(retryInterval)
