@@ -37,10 +37,12 @@ type writer struct {
 
 func startWriters(t *testing.T, nodes []string, commands map[string][]string) (writers []writer) {
 	for name, command := range commands {
-		writers = append(writers, writer{name, spawn(t, command, nodes, "PASSWORD="+password, "PREFIX="+t.Name()+name)})
+		writers = append(writers, writer{name, spawn(t, command, nodes, "PASSWORD="+password, "PREFIX="+keyPrefix(t, name))})
 	}
 	return writers
 }
+
+func keyPrefix(t *testing.T, writerName string) string { return t.Name() + writerName }
 
 func (w writer) written() (keys, ports []string) {
 	for _, match := range wroteLine.FindAllStringSubmatch(w.Output(), -1) {
@@ -102,6 +104,8 @@ func (f fault) survive(t *testing.T, cl *cluster.Cluster, victim *cluster.Node, 
 		if found, err := direct.Exists(t.Context(), keys...).Result(); err != nil || found != int64(len(keys)) {
 			t.Errorf("%d of the %d keys of %s are there: %v", found, len(keys), w.name, err)
 		}
+		// Its last SET may still be on its way, and must not add a key after the caller has counted them.
+		must(t, direct.Set(t.Context(), fmt.Sprint(keyPrefix(t, w.name), len(keys)), "v", 0).Err())
 	}
 }
 

@@ -15,11 +15,12 @@ import (
 	"dynonode/test/cluster"
 )
 
-// offline overrides a service, so that neither its build nor its search for an absent
-// seed's name leaves the machine.
-const offline = `  %s:
+// serviceOverride keeps a service's build, and its search for an absent seed's name, on the machine.
+// It also puts off the purge, whose steps would raise the epoch by which a test tells that the members are the same.
+const serviceOverride = `  %s:
     build: {network: none}
     dns: 127.0.0.1
+    environment: {DYNONODE_PURGE_INTERVAL: 24h}
 `
 
 // project is a Compose file, running under a name and on ports of its own.
@@ -55,9 +56,9 @@ func up(t *testing.T, file string, services ...string) *project {
 		p.env = append(p.env,
 			fmt.Sprintf("%s_PORT=%d", strings.ToUpper(name), ports.First+2*i),
 			fmt.Sprintf("%s_ADMIN_PORT=%d", strings.ToUpper(name), ports.First+2*i+1))
-		override += fmt.Sprintf(offline, name)
+		override += fmt.Sprintf(serviceOverride, name)
 	}
-	overrideFile := filepath.Join(t.TempDir(), "offline.yml")
+	overrideFile := filepath.Join(t.TempDir(), "override.yml")
 	must(t, os.WriteFile(overrideFile, []byte(override), 0o600))
 	p.command = append(command, "--project-name", p.name, "--file", file, "--file", overrideFile)
 

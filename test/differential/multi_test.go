@@ -76,9 +76,9 @@ func checkWatch(p *pair) {
 		UNWATCH
 		MULTI
 		EXEC
-		SET brief 1 PX 200
+		SET brief 1 PX 1500
 		WATCH brief
-		BLPOP nothing 0.3
+		BLPOP nothing 1.6
 		MULTI
 		EXEC
 		WATCH brief

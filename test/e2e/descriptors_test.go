@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,8 +14,7 @@ import (
 func TestSurplusClientsLeaveANodeItsDescriptors(t *testing.T) {
 	program, err := cluster.Binary()
 	must(t, err)
-	limited := writeFile(t, fmt.Sprintf("#!/bin/sh\nulimit -n 256 && exec %q \"$@\"\n", program))
-	must(t, os.Chmod(limited, 0o700))
+	limited := writeProgram(t, fmt.Sprintf("ulimit -n 256 && exec %q \"$@\"\n", program))
 	cl := plan(t, 3, "--memtable-bytes=64KiB") // so that the node must open new log files
 	a, b, _ := three(cl)
 	a.Program = limited

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"dynonode/test/cluster"
@@ -139,6 +140,17 @@ func writeFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// writeProgram returns the path of a new shell script.
+func writeProgram(t *testing.T, script string) string {
+	t.Helper()
+	// A process that a parallel test forked meanwhile would keep the file open for writing, and then it could not be run.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	path := writeFile(t, "#!/bin/sh\n"+script)
+	must(t, os.Chmod(path, 0o700))
 	return path
 }
 

@@ -55,8 +55,7 @@ func TestTooLittleAddressSpaceIsNotCalledDamage(t *testing.T) {
 
 	// That leaves room for the runtime, but not for the gibibyte that the data file is mapped into.
 	limit := (pages*os.Getpagesize() - 512<<20) >> 10
-	a.Program = writeFile(t, fmt.Sprintf("#!/bin/sh\nulimit -v %d\nexec %q \"$@\"\n", limit, program))
-	must(t, os.Chmod(a.Program, 0o700))
+	a.Program = writeProgram(t, fmt.Sprintf("ulimit -v %d\nexec %q \"$@\"\n", limit, program))
 	refusesToStart(t, a, "data.db", "address space (ulimit -v)")
 	if strings.Contains(a.Output(), "damaged") {
 		t.Error(a.Output())

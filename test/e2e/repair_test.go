@@ -24,13 +24,16 @@ func TestAReadRepairsAStaleReplica(t *testing.T) {
 	awaitCopies(t, before, c)
 	stop(t, cl, c)
 	must(t, connect(t, a).store(after))
+	// A new steward commits the last two entries again. They must not be those that c is to lack.
+	connect(t, a).expect("INCR other", "1")
+	connect(t, a).expect("INCR other", "2")
 	must(t, cl.Start())
 
 	stale := connect(t, c)
 	must(t, stale.holds(before))
 	must(t, stale.reads(after))
 	awaitCopies(t, after, c)
-	must(t, equal("read repairs", metric(t, stewardOf(t, cl, "added"), "dynonode_read_repairs_total"), len(after)))
+	must(t, equal("read repairs", total(t, cl, "dynonode_read_repairs_total"), len(after)))
 }
 
 func TestADeleteOutlivesRestarts(t *testing.T) {
