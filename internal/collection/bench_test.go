@@ -2,6 +2,7 @@ package collection
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -25,5 +26,18 @@ func BenchmarkFill(b *testing.B) {
 				new(Collection).Merge(record.Head{}, elements)
 			}
 		})
+	}
+}
+
+// BenchmarkRescore measures a replica's merge of a ZADD that gives a random member a random score.
+func BenchmarkRescore(b *testing.B) {
+	const size = 100_000
+	random := rand.New(rand.NewPCG(1, 1))
+	c := new(Collection)
+	c.Merge(record.Head{}, scored(0, size, 0, record.Firm, stampOf(east, 1)))
+	b.ReportAllocs()
+	for now := uint64(2); b.Loop(); now++ {
+		member := random.IntN(size)
+		c.Merge(record.Head{}, scored(member, 1, random.IntN(size)-member, record.Firm, stampOf(east, now)))
 	}
 }

@@ -141,17 +141,27 @@ func (l *Layer) put(c change, fresh bool) {
 	}
 }
 
+// remove makes sure that no row with the key shows.
 func (l *Layer) remove(key []byte) {
-	if old, ok := l.find(key); ok && old.fresh {
-		if l.rows == nil {
-			l.only = change{}
-		} else {
-			l.rows.Delete(old)
-		}
+	old, had := l.take(key)
+	if had {
 		l.Bytes -= changeOverhead + len(old.bytes)
-	} else {
+	}
+	if !old.fresh {
 		l.put(removalOf(key), false)
 	}
+}
+
+// take deletes the change that has the key, if any, and returns it.
+func (l *Layer) take(key []byte) (change, bool) {
+	if l.rows != nil {
+		return l.rows.Delete(removalOf(key))
+	}
+	old, had := l.find(key)
+	if had {
+		l.only = change{}
+	}
+	return old, had
 }
 
 // Changes visits the layer's rows in order. A nil Value removes the row.
