@@ -4,6 +4,7 @@ import "slices"
 
 func inPaxos(test string) guard   { return guard{pkg: "coordinator/paxos", test: test} }
 func inStorage(test string) guard { return guard{pkg: "storage", test: test} }
+func inSteward(test string) guard { return guard{pkg: "coordinator/steward", test: test} }
 func inSim(test string) guard     { return guard{pkg: "test/sim", test: test} }
 
 const (
@@ -299,6 +300,8 @@ var ofFieldsAndLibraries = []mutant{
 }
 
 var ofLargeData = []mutant{
+	plant("repair-fills-the-entry", inSteward("TestAHugeRepairKeepsNoJobWaiting"),
+		edit{round, "if brought+len(r.fresh) >= ", "if brought+len(r.copied)+len(r.fresh) >= "}),
 	plant("cut-reaches-every-origin", inSim("TestATrimSparesWhatAnotherDataCentreHasAddedInsideItsRun"),
 		edit{"internal/record/cut.go", "stamp.Origin() == c.Stamp.Origin() && ", ""}),
 	plant("cut-forgets-what-a-value-replaced", guard{pkg: "internal/collection", test: "TestCutsMergeAlikeInAnyOrderGroupingAndNumber"},
