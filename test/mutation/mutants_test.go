@@ -122,6 +122,9 @@ var ofOneGroup = []mutant{
 		edit{term, "if err := t.commitOwn(first, ", "_, _ = t.Store.Merge(first.Entry.Deltas, issued, time.Now().Add(time.Second))\nif err := t.commitOwn(first, "}),
 	plant("hint-before-commit", inSim("TestAnEntryWithoutAMajorityIsMergedNowhere"),
 		edit{commit, "committed := f.committed", "committed := true"}),
+	plant("failed-notice-hints-one-entry", inSim("TestAFailedCommitNoticeHintsThePreviousEntryToo"),
+		edit{commit, "if err != nil {\n\t\t\t\tf.hint(node, state)", `if entry := f.proposal.Entry; err != nil && state.hinted.Swap(entry) != entry {
+			f.courier.Hint(node, entry.Epoch, entry.Deltas)`}),
 	plant("own-sync-assumed", inSim("TestAWriteWaitsForTheSyncsOfAMajority"),
 		edit{commit, "if t.proposer.Accepted(v.from, ", "if t.proposer.Accepted(members.Self(), f.proposal.Position, members.Quorum) || t.proposer.Accepted(v.from, "}),
 	plant("entry-answered-before-sync", inSim("TestAWriteWaitsForTheSyncsOfAMajority"),

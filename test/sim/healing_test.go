@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"dynonode/internal/node"
+	"dynonode/internal/peer"
 	"dynonode/test/linear"
 	"dynonode/test/simnet"
 )
@@ -88,6 +90,24 @@ func TestAPutThatCountsOnHintsSurvivesAPowerCut(t *testing.T) {
 			c.t.Error("the hint that counted is lost")
 		}
 		c.expectEverywhere(linear.Nil, "GET early")
+	})
+}
+
+// c has the first entry pending, and only the second would tell it that the first is committed. The notice of the
+// second fails while that entry is still on its way. An entry is hinted only once, so that hint must cover both.
+func TestAFailedCommitNoticeHintsThePreviousEntryToo(t *testing.T) {
+	runTrio(t, tapped(3).with(noRepair), func(t *testing.T, g *trio) {
+		g.Intercept(Delayed, func(m Message) bool {
+			return m.Op == peer.OpEntry && m.To == g.c && bytes.Contains(m.Payload, []byte("second"))
+		})
+		notices := g.Intercept(Refused, to(peer.OpCommit, g.c))
+		g.a.Expect("OK", "SET first 1")
+		g.a.Expect("OK", "SET second 2") // at once, so that the first gets no notice of its own
+		g.Await(10*time.Second, "the hint reaches c", func() bool { return g.c.Do("DYNO.LOCAL GET second") == "2" })
+		g.c.Expect("1", "DYNO.LOCAL GET first")
+		if sent := notices.Hits(); sent != 1 {
+			t.Errorf("c was sent %d notices, want only that of the second entry", sent)
+		}
 	})
 }
 
