@@ -305,6 +305,8 @@ var ofFieldsAndLibraries = []mutant{
 var ofLargeData = []mutant{
 	plant("repair-fills-the-entry", inSteward("TestAHugeRepairKeepsNoJobWaiting"),
 		edit{round, "if brought+len(r.fresh) >= ", "if brought+len(r.copied)+len(r.fresh) >= "}),
+	plant("hold-overfills-the-table", inSteward("TestAHoldIsRefusedIfTheTableHasNoRoomForItsDeltas"),
+		edit{stewardTxn, "if !r.hasRoomFor(task.Deltas) {", "if false {"}),
 	plant("cut-reaches-every-origin", inSim("TestATrimSparesWhatAnotherDataCentreHasAddedInsideItsRun"),
 		edit{"internal/record/cut.go", "stamp.Origin() == c.Stamp.Origin() && ", ""}),
 	plant("cut-forgets-what-a-value-replaced", guard{pkg: "internal/collection", test: "TestCutsMergeAlikeInAnyOrderGroupingAndNumber"},
