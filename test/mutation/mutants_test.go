@@ -271,6 +271,8 @@ var ofMoves = []mutant{
 		edit{txnCommit, "case hasChanges && !a.onlyReads && a.Caller.View().DCLeaves():", "case false:"}),
 	plant("merge-after-the-last-handover", inSim("TestTheLastNodeOfADataCentreTakesNoWriteAfterItsHandover"),
 		edit{"coordinator/weak/write.go", "case view.DCLeaves():", "case false:"}),
+	plant("leaving-data-centre-evicts-nothing", inSim("TestTheLastNodeOfADataCentreStillEvictsWhileItLeaves"),
+		edit{"coordinator/route.go", "r.Spec != command.Evict", "(r.Spec != command.Evict || true)"}),
 	plant("leaver-that-went-back-is-dropped", inSim("TestALeavingNodeThatWentBackKeepsItsSlots"),
 		edit{"gossip/roster/steps.go", "Departing && hasData:", "Departing && false:"}),
 	plant("stayers-do-not-stream", inSim("TestAReplicaThatStaysWhenTheCopiesBecomeFewerHasEveryWrite"),

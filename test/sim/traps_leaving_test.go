@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"dynonode/coordinator/evict"
 	wirerequest "dynonode/coordinator/request"
 	"dynonode/gossip/roster"
+	"dynonode/internal/node"
 	"dynonode/internal/peer"
 	"dynonode/internal/wire"
 	"dynonode/test/linear"
@@ -121,5 +123,30 @@ func TestALeavingNodeThatWentBackKeepsItsSlots(t *testing.T) {
 		c.awaitSettled()
 		c.AwaitHealthy()
 		stayer.Expect("20", "DBSIZE")
+	})
+}
+
+// A data centre that leaves refuses its clients' writes, but those of the others still arrive, and need room.
+func TestTheLastNodeOfADataCentreStillEvictsWhileItLeaves(t *testing.T) {
+	quotaInDC2 := func(cfg *node.Config) {
+		if cfg.DC == "dc2" {
+			evicting(evict.AllKeysLRU)(cfg)
+		}
+	}
+	Run(t, tapped(2, 1).with(quotaInDC2), func(t *testing.T, c *Cluster) {
+		c.awaitSettled()
+		stayer, leaver := c.Node("a"), c.Node("c")
+		lastStep := c.Intercept(Refused, func(m Message) bool { return m.Op == peer.OpConsent && c.lifecycleOf(leaver) == roster.Departing })
+		left := inBackground(func() error { return leaver.Decommission(true) })
+		lastStep.AwaitHit()
+		leaver.Expect("-TRYAGAIN", "SET k v")
+
+		fill(t, stayer, "k", smallQuota/len(kilobyte)*5/4, kilobyte)
+		c.Await(10*time.Second, "the leaver has evicted keys, and is within its quota", func() bool {
+			return leaver.Metric("dynonode_evicted_keys_total") > 0 && leaver.report().DataBytes <= smallQuota
+		})
+
+		lastStep.Lift()
+		must(t, <-left)
 	})
 }
