@@ -275,6 +275,8 @@ var ofMoves = []mutant{
 		edit{"coordinator/route.go", "r.Spec != command.Evict", "(r.Spec != command.Evict || true)"}),
 	plant("leaver-that-went-back-is-dropped", inSim("TestALeavingNodeThatWentBackKeepsItsSlots"),
 		edit{"gossip/roster/steps.go", "Departing && hasData:", "Departing && false:"}),
+	plant("leaver-without-data-stays", inSim("TestALeavingNodeWhoseDataIsSetAsideDoesNotStay"),
+		edit{"gossip/join.go", " && saved.Rollback.Data == dataKept", ""}),
 	plant("stayers-do-not-stream", inSim("TestAReplicaThatStaysWhenTheCopiesBecomeFewerHasEveryWrite"),
 		edit{move, "len(pending) < len(owners) || ", ""}),
 	plant("quorum-of-old-owners-only", inSim("TestWhileSlotsMoveAWriteNeedsAMajorityOfTheHeirs"),

@@ -150,3 +150,37 @@ func TestTheLastNodeOfADataCentreStillEvictsWhileItLeaves(t *testing.T) {
 		must(t, <-left)
 	})
 }
+
+// restoreStaleWhileLeaving begins to decommission a node, and then starts it from a snapshot that is too old to be
+// kept. No slots move until the rule that it returns is lifted.
+func (c *Cluster) restoreStaleWhileLeaving(t *testing.T, leaver *Node) (streams *Rule) {
+	t.Helper()
+	leaver.Expect("OK", "SET deleted v")
+	snapshot := leaver.Snapshot()
+	leaver.Expect("1", "DEL deleted")
+	c.awaitPurge()
+	streams = c.Intercept(Refused, isPull)
+	left := inBackground(func() error { return leaver.Decommission(true) })
+	c.Await(time.Minute, "the departure has begun", func() bool { return c.lifecycleOf(leaver) == roster.Departing })
+	time.Sleep(time.Second) // the others hear of it
+	leaver.Kill()
+	refused(t, <-left, "the handover goes on")
+
+	leaver.Restore(snapshot)
+	leaver.Start()
+	c.Await(time.Minute, "the leaver's data is set aside", func() bool { return c.countEvents("set-aside-") > 0 })
+	return streams
+}
+
+func TestALeavingNodeWhoseDataIsSetAsideDoesNotStay(t *testing.T) {
+	Run(t, tapped(3).with(shortLife), func(t *testing.T, c *Cluster) {
+		c.awaitSettled()
+		leaver := c.Node("c")
+		c.restoreStaleWhileLeaving(t, leaver)
+		c.Await(time.Minute, "the leaver stops, or is taken back", func() bool { return leaver.Exited() || !c.lifecycleOf(leaver).Leaves() })
+		if !leaver.Exited() {
+			t.Fatalf("the departure is cancelled: the leaver is %s", c.lifecycleOf(leaver))
+		}
+		refused(t, c.awaitExit(leaver), "has been removed")
+	})
+}
