@@ -42,10 +42,16 @@ func (c *consensus) try(ctx context.Context, base, next roster.Roster, by roster
 	if err := c.runPhase(ctx, proposal, by.Voters, round); err != nil {
 		return err
 	}
+	// A node may stop as soon as it adopts the step that drops it, and the members would never learn that the step is
+	// decided. So it only tells them, and adopts the roster from the first answer.
+	if self, _ := decided.Member(c.cfg.Name); self.Lifecycle == roster.Dropped {
+		c.spread(ctx, decided)
+		return nil
+	}
 	if err := c.membership.adopt(decided); err != nil {
 		return err
 	}
-	c.spread(ctx)
+	c.spread(ctx, c.membership.roster())
 	return nil
 }
 
@@ -112,14 +118,14 @@ func (c *consensus) handleRequest(_ context.Context, m peer.Message) ([]byte, er
 // retryPause is jittered so that rival proposers fall out of step.
 func retryPause() time.Duration { return 20*time.Millisecond + rand.N(100*time.Millisecond) }
 
-// spread tells every member of the roster. Those that miss it learn of it from the next heartbeat.
-func (c *consensus) spread(ctx context.Context) {
+// spread tells every member of a decided roster. Those that miss it learn of it from the next heartbeat.
+func (c *consensus) spread(ctx context.Context, decided roster.Roster) {
 	ctx, cancel := context.WithTimeout(ctx, phaseTimeout)
 	defer cancel()
 	var calls sync.WaitGroup
-	for _, m := range c.membership.roster().Members {
+	for _, m := range decided.Members {
 		if m.Name != c.cfg.Name && m.Lifecycle != roster.Dropped {
-			calls.Go(func() { _ = c.exchange(ctx, m.Name) })
+			calls.Go(func() { _ = c.tell(ctx, m.Name, decided) })
 		}
 	}
 	calls.Wait()
@@ -134,7 +140,12 @@ type news struct {
 
 // exchange is Service.Exchange.
 func (c *consensus) exchange(ctx context.Context, name string) error {
-	answer, err := c.cfg.Peers.Peer(name).Call(ctx, peer.OpRoster, 0, c.tellNews())
+	return c.tell(ctx, name, c.membership.roster())
+}
+
+// tell sends a node a decided roster, and adopts the one that it answers with.
+func (c *consensus) tell(ctx context.Context, name string, decided roster.Roster) error {
+	answer, err := c.cfg.Peers.Peer(name).Call(ctx, peer.OpRoster, 0, c.newsOf(decided))
 	if err != nil {
 		return fmt.Errorf("exchange rosters with %s: %w", name, err)
 	}
@@ -143,11 +154,10 @@ func (c *consensus) exchange(ctx context.Context, name string) error {
 
 func (c *consensus) handleExchange(_ context.Context, m peer.Message) ([]byte, error) {
 	err := c.hearNews(m.Payload)
-	return c.tellNews(), err
+	return c.newsOf(c.membership.roster()), err
 }
 
-func (c *consensus) tellNews() []byte {
-	r := c.membership.roster()
+func (c *consensus) newsOf(r roster.Roster) []byte {
 	return mustJSON(news{r, c.addresses.ofMembers(r)})
 }
 

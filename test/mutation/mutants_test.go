@@ -277,6 +277,8 @@ var ofMoves = []mutant{
 		edit{"gossip/roster/steps.go", "Departing && hasData:", "Departing && false:"}),
 	plant("leaver-without-data-stays", inSim("TestALeavingNodeWhoseDataIsSetAsideDoesNotStay"),
 		edit{"gossip/join.go", " && saved.Rollback.Data == dataKept", ""}),
+	plant("dropped-proposer-tells-nobody", inSim("TestTheMoveEndsAfterALeaversDataIsSetAside"),
+		edit{"gossip/consensus.go", "self.Lifecycle == roster.Dropped {", "self.Lifecycle == roster.Dropped && false {"}),
 	plant("stayers-do-not-stream", inSim("TestAReplicaThatStaysWhenTheCopiesBecomeFewerHasEveryWrite"),
 		edit{move, "len(pending) < len(owners) || ", ""}),
 	plant("quorum-of-old-owners-only", inSim("TestWhileSlotsMoveAWriteNeedsAMajorityOfTheHeirs"),

@@ -184,3 +184,27 @@ func TestALeavingNodeWhoseDataIsSetAsideDoesNotStay(t *testing.T) {
 		refused(t, c.awaitExit(leaver), "has been removed")
 	})
 }
+
+// The leaver itself proposes the step that drops it. Unless the others learn of that, they wait for its slots for ever.
+func TestTheMoveEndsAfterALeaversDataIsSetAside(t *testing.T) {
+	for name, size := range map[string]struct{ nodes, copies int }{"one copy": {2, 1}, "three copies": {3, 3}} {
+		t.Run(name, func(t *testing.T) {
+			configure := func(cfg *node.Config) {
+				shortLife(cfg)
+				cfg.Replicas = size.copies
+			}
+			Run(t, tapped(size.nodes).with(configure), func(t *testing.T, c *Cluster) {
+				c.awaitSettled()
+				stayer, leaver := c.Nodes[0], c.Nodes[size.nodes-1]
+				streams := c.restoreStaleWhileLeaving(t, leaver)
+				refused(t, c.awaitExit(leaver), "has been removed")
+
+				streams.Lift()
+				c.Await(time.Minute, "the leaver is out of the roster", func() bool { return !c.isMember(leaver) })
+				c.awaitSettled()
+				stayer.Expect(linear.Nil, "GET deleted")
+				fill(t, stayer, "k", 20, "v")
+			})
+		})
+	}
+}
