@@ -37,5 +37,12 @@ func (r *round) loggedBytes(j *job) int {
 
 // hasRoomFor reports whether the table can keep a transaction's deltas, beside those of the others.
 func (r *round) hasRoomFor(deltas []byte) bool {
-	return len(deltas) == 0 || r.proposer.Table().TxnBytes()+len(deltas) <= request.MaxStagedBytes
+	if len(deltas) == 0 {
+		return true
+	}
+	size := r.proposer.Table().TxnBytes() + len(deltas)
+	for _, txn := range r.entry.Begun { // these reach the table only when the round commits
+		size += len(txn.Deltas)
+	}
+	return size <= request.MaxStagedBytes
 }

@@ -106,3 +106,11 @@ func TestAHoldIsRefusedIfTheTableHasNoRoomForItsDeltas(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHoldsOfOneRoundShareTheRoomInTheTable(t *testing.T) {
+	put := deltaOfAPut()
+	r := roundWithRoomFor(len(put))
+	if first, second := r.leaseAndHold(1, put), r.leaseAndHold(2, put); first != request.Done || second != request.Lost {
+		t.Errorf("the statuses are %v and %v, want %v and %v", first, second, request.Done, request.Lost)
+	}
+}

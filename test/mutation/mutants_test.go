@@ -313,6 +313,8 @@ var ofLargeData = []mutant{
 		edit{round, "if brought+len(r.fresh) >= ", "if brought+len(r.copied)+len(r.fresh) >= "}),
 	plant("hold-overfills-the-table", inSteward("TestAHoldIsRefusedIfTheTableHasNoRoomForItsDeltas"),
 		edit{stewardTxn, "if !r.hasRoomFor(task.Deltas) {", "if false {"}),
+	plant("holds-of-one-round-overfill-the-table", inSteward("TestTheHoldsOfOneRoundShareTheRoomInTheTable"),
+		edit{"coordinator/steward/sizes.go", "size += len(txn.Deltas)", "_ = txn"}),
 	plant("cut-reaches-every-origin", inSim("TestATrimSparesWhatAnotherDataCentreHasAddedInsideItsRun"),
 		edit{"internal/record/cut.go", "stamp.Origin() == c.Stamp.Origin() && ", ""}),
 	plant("cut-forgets-what-a-value-replaced", guard{pkg: "internal/collection", test: "TestCutsMergeAlikeInAnyOrderGroupingAndNumber"},
