@@ -11,9 +11,10 @@ import (
 // The remedies for that would only cost time while the system's cache has nearly all that is wanted.
 const (
 	// The store is disk-bound for diskBoundFor, once the process has read from disks at diskBoundRate, in bytes
-	// a second. That is looked at every diskCheckInterval.
+	// a second. That is looked at every diskCheckInterval. A few cold pages in a row reach that rate, and fetching
+	// what is cached can take a third of a node's time. So the state ends soon after the reads do.
 	diskBoundRate     = 2 << 20
-	diskBoundFor      = 2 * time.Second
+	diskBoundFor      = 200 * time.Millisecond
 	diskCheckInterval = 50 * time.Millisecond
 	// alwaysCached is the size up to which the data is taken to fit in memory.
 	alwaysCached = 32 << 20

@@ -22,6 +22,8 @@ const (
 	maxFilteredSlot = 32 << 20
 	// filterTime is how long one checkpoint spends on building filters.
 	filterTime = 50 * time.Millisecond
+	// flushLull is how long a disk-bound store may read nothing at the end of a flush, while that is synced.
+	flushLull = 2 * time.Second
 )
 
 // filter has every position of a slot that is in the engine or the memory table, and a few others.
@@ -85,7 +87,7 @@ func (s *Store) noteNewKey(pos record.Position) {
 // buildFilters follows a flush. Nothing else writes to the engine, so the keys that a filter must have are
 // those in the engine, and those in the active table by the time that it is put to use.
 func (s *Store) buildFilters() {
-	if !s.diskLoad.isDiskBound() {
+	if !s.diskLoad.wasDiskBoundWithin(flushLull) {
 		return
 	}
 	s.mu.RLock()
