@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -55,21 +56,26 @@ func TestScale(t *testing.T) {
 	}
 }
 
-// The simulated clock does not advance while code runs, so these counts do not depend on the machine's speed.
+// The simulated clock does not advance while code runs, so these counts do not depend on the machine's speed. They do
+// depend on how many goroutines run at once, which decides how the requests of one instant fall into batches.
+// So the test runs alone, as one with subtests does, and on one thread.
 func TestTheCostOfARequestDoesNotGrowWithTheCluster(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var first [2]float64
 	for i, size := range strings.Split(*loadedSizes, ",") {
 		nodes, err := strconv.Atoi(size)
 		must(t, err)
-		Run(t, tapped(nodes), func(t *testing.T, c *Cluster) {
-			messages, syncs := costOfARequest(t, c)
-			t.Logf("%d nodes: %.1f messages and %.1f syncs for 1,000 requests", nodes, 1000*messages, 1000*syncs)
-			if i == 0 {
-				first = [2]float64{messages, syncs}
-			}
-			if messages == 0 || syncs == 0 || math.Abs(messages/first[0]-1) > 0.2 || math.Abs(syncs/first[1]-1) > 0.2 {
-				t.Errorf("that is not within a fifth of the first size")
-			}
+		t.Run(size+" nodes", func(t *testing.T) {
+			Run(t, tapped(nodes), func(t *testing.T, c *Cluster) {
+				messages, syncs := costOfARequest(t, c)
+				t.Logf("%.1f messages and %.1f syncs for 1,000 requests", 1000*messages, 1000*syncs)
+				if i == 0 {
+					first = [2]float64{messages, syncs}
+				}
+				if messages == 0 || syncs == 0 || math.Abs(messages/first[0]-1) > 0.2 || math.Abs(syncs/first[1]-1) > 0.2 {
+					t.Errorf("that is not within a fifth of the first size")
+				}
+			})
 		})
 	}
 }
@@ -116,9 +122,9 @@ func costOfARequest(t *testing.T, c *Cluster) (messages, syncs float64) {
 	}
 
 	const synced = "dynonode_log_sync_seconds"
-	time.Sleep(150 * time.Millisecond) // the slots warm
+	time.Sleep(300 * time.Millisecond) // the slots warm, and the clients fall into step
 	callsBefore, requestsBefore, syncsBefore := calls.Load(), requests.Load(), c.Total(synced)
-	time.Sleep(500 * time.Millisecond)
+	time.Sleep(300 * time.Millisecond)
 	served := float64(requests.Load() - requestsBefore)
 	return float64(calls.Load()-callsBefore) / served, (c.Total(synced) - syncsBefore) / served
 }
