@@ -54,7 +54,8 @@ func TestReadsThroughAnyNodeSaveAKeyFromEviction(t *testing.T) {
 				}
 				keys := number(a.Do("DBSIZE"))
 				c.expectEverywhere(fmt.Sprint(keys), "DBSIZE")
-				if keys < cacheKeys/5/3 {
+				// bbolt lets a page become 40% full, and tombstones may displace 30% of the quota.
+				if int(keys)*len(kilobyte) < smallQuota/4 {
 					t.Errorf("only %d keys are left", keys)
 				}
 				if policy == evict.AllKeysLFU && number(a.Do("OBJECT FREQ {t}hot:0")) <= 5 {
