@@ -142,7 +142,8 @@ func TestTheLastNodeOfADataCentreStillEvictsWhileItLeaves(t *testing.T) {
 		leaver.Expect("-TRYAGAIN", "SET k v")
 
 		fill(t, stayer, "k", smallQuota/len(kilobyte)*5/4, kilobyte)
-		c.Await(10*time.Second, "the leaver has evicted keys, and is within its quota", func() bool {
+		// Writes are not shipped to a node that leaves. They reach it with its next round of anti-entropy.
+		c.Await(2*leaver.Config.RepairInterval, "the leaver has evicted keys, and is within its quota", func() bool {
 			return leaver.Metric("dynonode_evicted_keys_total") > 0 && leaver.report().DataBytes <= smallQuota
 		})
 
