@@ -57,7 +57,7 @@ func TestAHugeRepairKeepsNoJobWaiting(t *testing.T) {
 	}
 }
 
-// roundWithRoomFor returns a round whose table lacks so many bytes of being full. Its pieces share their memory.
+// roundWithRoomFor returns a round whose table has only room bytes left. Its pieces share their memory.
 func roundWithRoomFor(room int) *round {
 	deltas := make([]byte, 1<<20)
 	pieces := make([]*paxos.Txn, request.MaxStagedBytes/len(deltas))
@@ -110,7 +110,9 @@ func TestAHoldIsRefusedIfTheTableHasNoRoomForItsDeltas(t *testing.T) {
 func TestTheHoldsOfOneRoundShareTheRoomInTheTable(t *testing.T) {
 	put := deltaOfAPut()
 	r := roundWithRoomFor(len(put))
-	if first, second := r.leaseAndHold(1, put), r.leaseAndHold(2, put); first != request.Done || second != request.Lost {
+	first := r.leaseAndHold(1, put)
+	second := r.leaseAndHold(2, put)
+	if first != request.Done || second != request.Lost {
 		t.Errorf("the statuses are %v and %v, want %v and %v", first, second, request.Done, request.Lost)
 	}
 }

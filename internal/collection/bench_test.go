@@ -38,6 +38,7 @@ func BenchmarkRescore(b *testing.B) {
 	b.ReportAllocs()
 	for now := uint64(2); b.Loop(); now++ {
 		member := random.IntN(size)
-		c.Merge(record.Head{}, scored(member, 1, random.IntN(size)-member, record.Firm, stampOf(east, now)))
+		score := random.IntN(size)
+		c.Merge(record.Head{}, scored(member, 1, score-member, record.Firm, stampOf(east, now)))
 	}
 }

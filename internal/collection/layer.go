@@ -147,7 +147,7 @@ func (l *Layer) remove(key []byte) {
 	if had {
 		l.Bytes -= changeOverhead + len(old.bytes)
 	}
-	if !old.fresh {
+	if !had || !old.fresh { // a row below may have the key, and must be hidden
 		l.put(removalOf(key), false)
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // serviceOverride keeps a service's build, and its search for an absent seed's name, on the machine.
-// It also puts off the purge, whose steps would raise the epoch by which a test tells that the members are the same.
+// It also puts off the purge: each of its steps raises the epoch, and recreateNode expects that to stay the same.
 const serviceOverride = `  %s:
     build: {network: none}
     dns: 127.0.0.1

@@ -136,7 +136,7 @@ func (p *pair) blocked(args []string, meanwhile func()) {
 	p.expect(want.raw == got.raw, reply{raw: got.raw + " in place of " + want.raw}, args...)
 }
 
-// awaitQueues waits until the stewards keep blocked clients at so many keys in all.
+// awaitQueues waits until the given number of keys, in the whole cluster, have a queue of blocked clients.
 func (p *pair) awaitQueues(keys int) {
 	p.t.Helper()
 	if p.cluster == nil {

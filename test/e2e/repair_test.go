@@ -24,7 +24,7 @@ func TestAReadRepairsAStaleReplica(t *testing.T) {
 	awaitCopies(t, before, c)
 	stop(t, cl, c)
 	must(t, connect(t, a).store(after))
-	// A new steward commits the last two entries again. They must not be those that c is to lack.
+	// A new steward would send c the last two entries again. These two make sure that c stays stale even then.
 	connect(t, a).expect("INCR other", "1")
 	connect(t, a).expect("INCR other", "2")
 	must(t, cl.Start())

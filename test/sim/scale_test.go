@@ -58,9 +58,10 @@ func TestScale(t *testing.T) {
 
 // The simulated clock does not advance while code runs, so these counts do not depend on the machine's speed. They do
 // depend on how many goroutines run at once, which decides how the requests of one instant fall into batches.
-// So the test runs alone, as one with subtests does, and on one thread.
+// So the test runs on one thread. Each size is a subtest, since Run would let a top-level test run beside others.
 func TestTheCostOfARequestDoesNotGrowWithTheCluster(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	usualThreads := runtime.GOMAXPROCS(1)
+	defer runtime.GOMAXPROCS(usualThreads)
 	var first [2]float64
 	for i, size := range strings.Split(*loadedSizes, ",") {
 		nodes, err := strconv.Atoi(size)
